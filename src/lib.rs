@@ -6,6 +6,8 @@
 
 pub mod diag;
 
+pub mod back_off;
+
 pub mod sandbox;
 
 pub mod value;
