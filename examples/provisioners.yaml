@@ -1,6 +1,6 @@
 # Writes an inventory, and runs Ansible on its hosts whenever it or the playbook changes.
 #
-# The operator's image needs Ansible: see docs/helm.md. The key comes from a Secret:
+# The operator's image needs Ansible: see docs/guides/helm.md. The key comes from a Secret:
 #
 #   kubectl create secret generic ssh --from-file=id=PRIVATE_KEY --from-file=known_hosts=KNOWN_HOSTS
 #

@@ -1,4 +1,4 @@
-//! Furrow beside `tofu plan`, on the same machine in the same run. See `docs/performance.md`.
+//! Furrow beside `tofu plan`, on the same machine in the same run. See `docs/reference/performance.md`.
 //!
 //! It runs the parts that are named, or all. `FURROW_BINARY` names another binary to measure. The
 //! exit status is 1 if a target is missed.

@@ -1,7 +1,7 @@
 //! The command line: Terraform's commands on the engine, and `operator` and `crds`.
 //!
 //! A command is a plain, blocking function of its flags and a [`Context`]. It locks, installs and
-//! prints, none of which the engine does. See `docs/cli.md`.
+//! prints, none of which the engine does. See `docs/reference/cli.md`.
 
 mod apply;
 mod argv;

@@ -2,7 +2,7 @@
 //!
 //! A [`Sandbox`] is a Landlock rule set for a child process, and a [`Group`] sees that the child
 //! does not outlive the operator. What Furrow reads for a Workspace itself goes through [`open`].
-//! The command line has no sandbox. See `docs/security.md`.
+//! The command line has no sandbox. See `docs/reference/security.md`.
 
 mod files;
 mod group;

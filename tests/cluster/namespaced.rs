@@ -153,7 +153,7 @@ fn the_metrics_that_are_served_are_those_that_are_documented() {
     let served = INSTALLATION.operator.metrics();
     assert_eq!(
         names(r"(?m)^(furrow_\w+?)(?:_bucket|_sum|_count)?[{ ]", &served),
-        names(r"`(furrow_\w+)`", include_str!("../../docs/monitoring.md")),
+        names(r"`(furrow_\w+)`", include_str!("../../docs/reference/monitoring.md")),
     );
 }
 

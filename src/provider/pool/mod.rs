@@ -2,7 +2,7 @@
 //!
 //! A run holds no process between its calls. Each call takes one that has the right key, starting
 //! it if need be, and gives it back. So a call only ever waits for other calls, and the cap cannot
-//! deadlock. See `docs/providers.md`.
+//! deadlock. See `docs/reference/providers.md`.
 
 mod key;
 mod place;
