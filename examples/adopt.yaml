@@ -3,7 +3,7 @@
 #   aws iam create-user --user-name ana
 #   aws iam create-user --user-name bo
 #
-# `Manual` holds the plan, so that you can see that it only imports. Then approve it:
+# `apply: Manual` holds the plan, so that you can check that it only imports. Then approve the plan:
 #
 #   kubectl annotate workspace adopt furrow.dev/approve=$(kubectl get workspace adopt -o jsonpath='{.status.plan.id}')
 apiVersion: furrow.dev/v1alpha1

@@ -1,9 +1,9 @@
-# A repository laid out for the CLI, unchanged. There, people run
+# Runs a configuration that was written for the CLI, without changing it. With the CLI, people run
 #
 #   tofu -chdir=envs/prod init -backend-config=backend.hcl
 #   tofu -chdir=envs/prod apply -var-file=prod.tfvars
 #
-# and they still can: both use one state and one lock.
+# and they still can, because Furrow and the CLI use the same state and the same lock.
 apiVersion: furrow.dev/v1alpha1
 kind: Workspace
 metadata:
@@ -13,7 +13,7 @@ spec:
   varFiles: [prod.tfvars]
   backend:
     configFiles: [backend.hcl]
-    # The profile exists only on people's laptops. The Secret takes its place.
+    # The AWS profile exists only on people's laptops. The operator uses the Secret `aws` instead.
     unset: [profile]
   credentials:
     secretRef: {name: aws}

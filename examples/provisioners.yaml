@@ -1,10 +1,11 @@
-# Writes an inventory, and runs Ansible on its hosts whenever it or the playbook changes.
+# Writes an Ansible inventory, and runs a playbook whenever the inventory or the playbook changes.
 #
-# The operator's image needs Ansible: see docs/guides/helm.md. The key comes from a Secret:
+# The operator's image needs Ansible: see docs/guides/helm.md. The SSH key comes from a Secret:
 #
 #   kubectl create secret generic ssh --from-file=id=PRIVATE_KEY --from-file=known_hosts=KNOWN_HOSTS
 #
-# local-exec runs commands in the operator's container, so only namespaces with this label may use it:
+# local-exec runs commands in the operator's container, so the policy below allows it only in
+# namespaces with this label:
 #
 #   kubectl label namespace default example.com/provisioners=allowed
 apiVersion: furrow.dev/v1alpha1
@@ -21,7 +22,7 @@ kind: Workspace
 metadata:
   name: configure
 spec:
-  # Running the playbook again replaces a resource, which `Safe` would hold.
+  # Running the playbook again replaces a resource, and `Safe` would hold that plan for approval.
   apply: Auto
   filesFrom:
     - secretRef: {name: ssh}
@@ -65,7 +66,8 @@ spec:
         resource "terraform_data" "playbook" {
           triggers_replace = [local.inventory, filesha256("site.yml")]
 
-          # A local_file would show as drift whenever a new pod starts with an empty cache.
+          # A command writes the inventory, because a local_file would show as drift whenever a new
+          # operator pod starts with an empty cache.
           provisioner "local-exec" {
             command     = "printenv INVENTORY > inventory.yml"
             environment = { INVENTORY = local.inventory }

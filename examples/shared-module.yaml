@@ -1,4 +1,5 @@
-# One Module, used by two Workspaces. They name the same key, but each `workspace` has its own state.
+# One Module, used by two Workspaces. Both name the same S3 key, but their states are separate because
+# each sets another Terraform `workspace`.
 apiVersion: furrow.dev/v1alpha1
 kind: Module
 metadata:

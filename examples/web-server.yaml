@@ -1,7 +1,7 @@
 # A network and a web server, with the state in S3 under a DynamoDB lock.
 #
 # The examples run as they are on the emulator that `./dev up` starts. On AWS, change the buckets,
-# tables and image, and create the Secret `aws` as the README shows.
+# tables and AMI, and create the Secret `aws` as the README shows.
 apiVersion: furrow.dev/v1alpha1
 kind: Workspace
 metadata:

@@ -1,98 +1,105 @@
-# No image is published: build the Dockerfile, push it, and name it here.
+# docs/reference/chart.md describes these values.
+
+# No image is published: build the Dockerfile, push the image, and name it here.
 image:
   repository: furrow
   # Default: the chart's appVersion.
   tag: ""
-  # sha256:..., which wins over the tag.
+  # A digest such as sha256:... overrides the tag.
   digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
 crds:
-  # Installs and upgrades the resource definitions, unless something else installed them first.
-  # Uninstalling never removes them.
+  # Installs and upgrades the CRDs, unless something else installed them first.
+  # Uninstalling the release never removes the CRDs.
   install: true
-  # Takes them over even so. Helm also wants --take-ownership and --force-conflicts for that.
+  # Takes over CRDs that something else installed. Also pass --take-ownership and --force-conflicts.
   adopt: false
 
-# The namespaces whose Workspaces this release serves, with Roles alone. Default: all.
+# Limits the operator to the Workspaces in these namespaces. The chart then creates Roles and no
+# ClusterRole, and the operator reads no WorkspacePolicy. Default: all namespaces.
 watchNamespaces: []
 
 # What every Workspace may use besides the defaults. A WorkspacePolicy grants more to some namespaces.
 defaultPolicy:
-  # As in required_providers, with * for any part: hashicorp/http, example.com/acme/*
+  # Providers, written as in required_providers, with * for any part: hashicorp/http, example.com/acme/*
   providers: []
   # Any of local-exec, remote-exec and file, or true for all three.
   # local-exec runs a Workspace's commands in the operator's container.
   provisioners: []
   # Lets a Workspace use the operator's own AWS identity, with credentials.operator.
   operatorIdentity: false
-  # The only hosts that sources and modules may come from. Default: any.
+  # The only hosts that Workspaces may download sources, modules and providers from. Default: any.
   sourceHosts: []
 
 sandbox:
   # Paths in the pod that providers, provisioners and Git may read, besides the system's programs.
   readable: []
 
-# Where the state of a Workspace that names no backend goes, under the key NAMESPACE/NAME.tfstate and
-# with the operator's own AWS identity. Without a bucket, it goes to a Secret in this namespace.
+# The S3 bucket for the states of Workspaces that name no backend. Each state has the key
+# NAMESPACE/NAME.tfstate, and is accessed with the operator's own AWS identity. Without a bucket, each
+# such state is kept in a Secret in the operator's namespace.
 defaultBucket:
   name: ""
   # Default: AWS_REGION of the operator.
   region: ""
-  # Default: lock with a file beside each state.
+  # The table that locks the states. Default: a lock file next to each state.
   dynamodbTable: ""
 
-# One works, and the others stand by.
+# Pods for each shard. One pod is the leader, and the others stand by.
 replicas: 1
-# A further Deployment for each name. It runs the Workspaces with the label furrow.dev/shard: NAME.
+# Each name adds a Deployment, which runs the Workspaces with the label furrow.dev/shard: NAME.
 shards: []
-# How many checks start at once, and as many edits and approvals.
+# How many runs go at once. Runs that follow an edit or an approval do not wait for routine checks,
+# so up to this many of each kind may be running.
 concurrency: 8
-# How many provider processes run at once. Allow about 150 MB for each AWS provider, and have one for
-# each identity and region, and two more.
+# How many provider processes run at once. Set this to the number of combinations of AWS identity
+# and region, plus two. Allow about 150 MB of memory for each process of the AWS provider.
 maxProviders: 12
 # How many objects a second providers may read in one AWS account and region. 0 means no limit.
 awsCallRate: 20
-# Sweeps EC2 for changes to what the states hold, and checks those Workspaces at once.
+# Lists EC2 objects at this interval, and checks a Workspace at once if one of its objects has changed.
 driftWatch:
   enabled: true
   interval: 30s
-# A run that takes longer is stopped, and what it has made is saved.
+# A plan or apply that takes longer is stopped. The objects created so far are saved in the state.
 planTimeout: 30m
 applyTimeout: 6h
 # text or json
 logFormat: text
 
-# With a mirror, providers come from nowhere else.
+# If a mirror is set, all providers come from it, unless `include` names only some.
 providerMirror:
   # A pod volume laid out as a filesystem mirror: {persistentVolumeClaim: {claimName: providers}}
   volume: {}
   # A network mirror: https://mirror.example.com/providers/
   url: ""
-  # Mirrors only these, such as hashicorp/*. The others then come from their registries.
+  # Only these providers, such as hashicorp/*, come from the mirror. The rest come from their registries.
   include: []
 
-# Providers, modules, schemas and working directories. Default: an emptyDir.
+# The volume for downloaded providers and modules, schemas and working directories. Default: an emptyDir.
 cache:
-  # Makes a PersistentVolumeClaim, so that a new pod downloads nothing again.
+  # Creates a PersistentVolumeClaim, so that a new pod need not download everything again.
   persistence:
     enabled: false
     size: 10Gi
-    # Default: the cluster's.
+    # Default: the cluster's default storage class.
     storageClassName: ""
     accessModes: [ReadWriteOnce]
-  # Or any pod volume.
+  # Any pod volume, to use instead of `persistence`.
   volume: {}
 
-# For the operator's downloads and the default bucket. A Workspace sets its own, in spec.env.
+# The proxy for the operator's downloads and the default bucket. Providers and a Workspace's own backend
+# do not use it: set HTTPS_PROXY in the Workspace's spec.env for those.
 proxy:
   http: ""
   https: ""
-  # Loopback, the cluster's Services and the sources of the pod's AWS identity are always exempt.
+  # Loopback, the cluster's Services and the endpoints that supply the pod's AWS identity are never proxied.
   noProxy: []
 
-# Certificate authorities for the same, in PEM: a key of a ConfigMap or a Secret in this namespace.
+# Additional certificate authorities for the operator's downloads and the default bucket, in PEM.
+# Name a ConfigMap or a Secret in the operator's namespace, and the key that holds the certificates.
 caBundle:
   configMapName: ""
   secretName: ""
@@ -105,10 +112,11 @@ serviceAccount:
   # For IRSA: {eks.amazonaws.com/role-arn: ...}
   annotations: {}
 
-# ClusterRoles to view and to edit Workspaces and Modules. There are none with watchNamespaces.
+# ClusterRoles with which users view and edit Workspaces and Modules. They are not created if
+# watchNamespaces is set.
 userRoles:
   create: true
-  # Adds them to the cluster's own roles view, edit and admin.
+  # Aggregates these ClusterRoles into the cluster's own roles view, edit and admin.
   aggregate: true
 
 podDisruptionBudget:
@@ -119,9 +127,10 @@ metrics:
   service:
     enabled: true
     annotations: {}
-  # The label job of the operator's metrics, which the alerts select by. Default: NAMESPACE/NAME.
+  # The value of the label `job` on the operator's metrics, which the alerts select by.
+  # Default: NAMESPACE/NAME of the Deployment.
   job: ""
-  # These two need the Prometheus operator's definitions.
+  # serviceMonitor and alerts need the Prometheus operator's CRDs.
   serviceMonitor:
     enabled: false
     interval: 1m
@@ -131,14 +140,14 @@ metrics:
     labels: {}
     # The names of alerts to leave out.
     disabled: []
-  # A ConfigMap for Grafana's sidecar.
+  # Creates a ConfigMap with the dashboard, for Grafana's sidecar to load.
   dashboard:
     enabled: false
     labels:
       grafana_dashboard: "1"
     annotations: {}
 
-# The operator's own variables, as in a Pod: AWS_REGION, RUST_LOG.
+# The operator's own environment variables, such as AWS_REGION or RUST_LOG, written as in a Pod.
 env: []
 envFrom: []
 extraArgs: []
@@ -151,7 +160,7 @@ resources:
     cpu: 100m
     memory: 1Gi
 
-# On shutdown the operator starts nothing new, but waits for calls in flight and saves their results.
+# On shutdown the operator starts nothing new, but waits for provider calls in flight and saves their results.
 # Some calls, such as creating a database, take a quarter of an hour.
 terminationGracePeriodSeconds: 1800
 

@@ -22,7 +22,7 @@ discovery.lua: |
 definitions:
   - name: approve
     action.lua: |
-      -- `disabled` only greys the menu out, so this looks for itself.
+      -- `disabled` only greys out the menu item, so the action checks again that there is a plan.
       local status = obj.status or {}
       local id = (status.plan or {}).id
       if id == nil or status.observedGeneration ~= obj.metadata.generation then
@@ -33,7 +33,7 @@ definitions:
       return obj
   - name: reconcile
     action.lua: |
-      -- Any new value asks for a run. Unlike the time, this one is new even twice in a second.
+      -- Any new value starts a run. The resourceVersion changes even within one second, unlike a timestamp.
       local token = "argo-cd-" .. obj.metadata.resourceVersion
       obj.metadata.annotations = obj.metadata.annotations or {}
       obj.metadata.annotations["reconcile.fluxcd.io/requestedAt"] = token

@@ -1,5 +1,5 @@
--- The health of a Workspace or a Module, for Argo CD, which gives the object as `obj`.
--- Argo CD opens neither `string` nor `math` by default, so this uses neither.
+-- Argo CD's health check for a Workspace or a Module. Argo CD passes the object in as `obj`.
+-- Argo CD does not load the libraries `string` and `math` by default, so this script uses neither.
 
 local status = obj.status or {}
 

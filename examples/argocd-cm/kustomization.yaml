@@ -1,4 +1,4 @@
-# Teaches Argo CD about Workspaces and Modules. List this folder under `components` in the
+# Adds Furrow's health checks and actions to Argo CD. List this folder under `components` in the
 # kustomization that installs Argo CD.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component

@@ -1,5 +1,5 @@
 # Step 1: create the bucket for states. This Workspace names no backend, so its own state goes to a
-# Secret for now.
+# Secret until step 2 moves it.
 apiVersion: furrow.dev/v1alpha1
 kind: Module
 metadata:
@@ -19,7 +19,7 @@ spec:
         }
       }
 
-      # Without versions, a lost state cannot be restored.
+      # Without versioning, a lost state cannot be restored.
       resource "aws_s3_bucket_versioning" "state" {
         bucket = aws_s3_bucket.state.id
 
@@ -38,6 +38,6 @@ spec:
   vars: {bucket: acme-state}
   credentials:
     secretRef: {name: aws}
-  # Only the emulator needs this.
+  # Only the emulator needs this proxy. Remove envFrom on AWS.
   envFrom:
     - secretRef: {name: proxy, optional: true}

@@ -1,6 +1,6 @@
-# Step 2: once the Workspace is ready, move its state into the bucket that it made.
-# `migrateFrom` is the present location, as `kubectl get workspace bootstrap -o wide` shows it.
-# Without it the Workspace would stall, rather than create everything a second time.
+# Step 2: once the Workspace is ready, move its state into the bucket that step 1 created.
+# `migrateFrom` is the state's current location, as `kubectl get workspace bootstrap -o wide` shows it.
+# If the backend changed without `migrateFrom`, the Workspace would stall with BackendChanged.
 apiVersion: furrow.dev/v1alpha1
 kind: Workspace
 metadata:
@@ -11,7 +11,7 @@ spec:
   vars: {bucket: acme-state}
   credentials:
     secretRef: {name: aws}
-  # Only the emulator needs this.
+  # Only the emulator needs this proxy. Remove envFrom on AWS.
   envFrom:
     - secretRef: {name: proxy, optional: true}
   backend:

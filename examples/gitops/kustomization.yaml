@@ -1,5 +1,5 @@
-# This folder stands for the top of a repository. Argo CD starts from argo-cd/ and Flux from flux/:
-# keep the one that you use. This file is for going without either: kubectl apply -k .
+# Copy this folder as the top of your repository. Keep argo-cd/ if you use Argo CD, or flux/ if you use
+# Flux. To apply everything without either tool, run: kubectl apply -k .
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

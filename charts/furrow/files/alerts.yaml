@@ -1,4 +1,4 @@
-# A rule file for Prometheus. The chart puts its own job's name in the selectors.
+# A rule file for Prometheus. The chart replaces job="furrow" with the value of metrics.job.
 groups:
   - name: furrow
     rules:
@@ -7,7 +7,7 @@ groups:
         for: 15m
         labels: {severity: critical}
         annotations:
-          summary: No replica of Furrow leads, so nothing is checked or applied.
+          summary: Furrow has no leader, so nothing is checked or applied.
           description: Look at the operator's pod and its log.
 
       - alert: FurrowWorkspaceStalled
@@ -17,10 +17,10 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Workspace {{ $labels.namespace }}/{{ $labels.name }} needs an edit.
+          summary: Workspace {{ $labels.namespace }}/{{ $labels.name }} is stalled until somebody acts.
           description: kubectl describe workspace -n {{ $labels.namespace }} {{ $labels.name }}
 
-      # Without the label reason, whose every change would start the hour again.
+      # The query drops the label `reason`, because each change of reason would restart the hour.
       - alert: FurrowWorkspaceNotReady
         expr: |
           max by (namespace, name) (furrow_workspace_ready{job="furrow"}) == 0
@@ -64,4 +64,4 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Workspace {{ $labels.namespace }}/{{ $labels.name }} has missed three checks, so drift would go unseen.
-          description: The operator may be short of concurrency, maxProviders or CPU.
+          description: Raise the chart's concurrency or maxProviders, or give the operator more CPU.

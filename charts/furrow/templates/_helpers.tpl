@@ -13,12 +13,12 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
-{{/* Takes root, and more labels. */}}
+{{/* The common labels, merged with further ones. Takes a dict with root and labels. */}}
 {{- define "furrow.labelsWith" -}}
 {{ merge (include "furrow.labels" .root | fromYaml) (.labels | default dict) | toYaml }}
 {{- end }}
 
-{{/* For objects in other namespaces, where two releases of one name may meet. */}}
+{{/* A name for objects outside the release's namespace, where two releases with the same name could collide. */}}
 {{- define "furrow.uniqueName" -}}
 {{ include "furrow.name" . }}:{{ .Release.Namespace }}
 {{- end }}
@@ -27,7 +27,7 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{ .Values.serviceAccount.name | default (include "furrow.name" .) }}
 {{- end }}
 
-{{/* Takes root and name, and perhaps a namespace and more labels. */}}
+{{/* An object's metadata. Takes a dict with root and name, and optionally namespace and labels. */}}
 {{- define "furrow.metadataOf" -}}
 name: {{ .name | quote }}
 {{- with .namespace }}
@@ -41,12 +41,12 @@ labels:
 {{ include "furrow.labelledMetadata" (dict "root" .) }}
 {{- end }}
 
-{{/* The same with more labels. Takes root and labels. */}}
+{{/* Like furrow.metadata, with further labels. Takes a dict with root and labels. */}}
 {{- define "furrow.labelledMetadata" -}}
 {{ include "furrow.metadataOf" (dict "root" .root "name" (include "furrow.name" .root) "namespace" .root.Release.Namespace "labels" .labels) }}
 {{- end }}
 
-{{/* These two take root and shard, which is empty for the main one. */}}
+{{/* The next two templates take a dict with root and shard. shard is empty for the main Deployment. */}}
 {{- define "furrow.shardName" -}}
 {{ list (include "furrow.name" .root) .shard | compact | join "-" }}
 {{- end }}
@@ -59,7 +59,7 @@ labels:
 {{ .Values.metrics.job | default (print .Release.Namespace "/" (include "furrow.name" .)) }}
 {{- end }}
 
-{{/* Whether a definition, given as name beside root, is in the cluster without being this release's. */}}
+{{/* Whether a CRD exists in the cluster and does not belong to this release. Takes a dict with root and name. */}}
 {{- define "furrow.isForeign" -}}
 {{- with lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" .name }}
 {{- $notes := .metadata.annotations | default dict }}

@@ -58,7 +58,7 @@
 {{- end }}
 {{- with .Values.proxy }}
 {{- if or .http .https }}
-{{- /* Flux's URLs end their host with a dot. The addresses are of EC2's metadata and of EKS Pod Identity. */}}
+{{- /* The host in Flux's artifact URLs ends with a dot. The two link-local addresses are EC2's metadata service and EKS Pod Identity. */}}
 {{- $direct := list "localhost" "127.0.0.1" ".svc" ".cluster.local" ".cluster.local." "169.254.169.254" "169.254.170.23" }}
 {{- $direct = concat $direct (.noProxy | default list) | uniq | join "," }}
 {{- range $name, $value := dict "HTTP_PROXY" .http "HTTPS_PROXY" .https "NO_PROXY" $direct }}
@@ -70,10 +70,10 @@
 {{- end }}
 {{- end }}
 {{- if include "furrow.caVolume" . }}
-{{- /* The file alone would take the place of the image's authorities. */}}
+{{- /* Without SSL_CERT_DIR, the file would replace the image's certificate authorities rather than add to them. */}}
 {{- $env = merge $env (dict "SSL_CERT_FILE" (print "/mnt/ca/" .Values.caBundle.key) "SSL_CERT_DIR" "/etc/ssl/certs") }}
 {{- end }}
-{{- /* A name that is given twice would fail a server-side apply. */}}
+{{- /* A variable that is listed twice would fail a server-side apply, so the user's replaces the chart's. */}}
 {{- range .Values.env }}
 {{- $_ := unset $env .name }}
 {{- end }}

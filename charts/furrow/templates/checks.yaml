@@ -1,4 +1,4 @@
-{{- /* Values that contradict each other, which the schema could refuse but not explain. */}}
+{{- /* Refuses values that contradict each other. The schema could refuse them too, but could not say why. */}}
 {{- with .Values }}
 {{- if and (not .defaultBucket.name) (or .defaultBucket.region .defaultBucket.dynamodbTable) }}
 {{- fail "defaultBucket.region and defaultBucket.dynamodbTable need defaultBucket.name" }}

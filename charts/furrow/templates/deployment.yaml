@@ -3,10 +3,10 @@
 {{- $mirror := .Values.providerMirror.volume }}
 {{- $annotations := deepCopy (.Values.podAnnotations | default dict) }}
 {{- if $config }}
-{{- /* The operator reads its configuration once, so a new one needs a new pod. */}}
+{{- /* The operator reads its CLI configuration only at startup, so a change must restart the pod. */}}
 {{- $_ := set $annotations "furrow.dev/config" (sha256sum $config) }}
 {{- end }}
-{{- /* The main selector cannot change, and matches every shard's pods. A Deployment still owns only its own. */}}
+{{- /* The main Deployment's selector is immutable, and matches every shard's pods too. That is harmless, because each Deployment manages only the pods that it owns. */}}
 {{- range $shard := prepend .Values.shards "" }}
 {{- with $ }}
 ---
@@ -16,7 +16,7 @@ metadata:
   {{- include "furrow.shardMetadata" (dict "root" . "shard" $shard) | nindent 2 }}
 spec:
   replicas: {{ int .Values.replicas }}
-  # A new pod could not work before the old one has ended, nor mount its cache.
+  # Until the old pod has ended, a new pod can neither become the leader nor mount the cache.
   strategy:
     type: Recreate
   selector:
@@ -71,7 +71,7 @@ spec:
           readinessProbe:
             httpGet: {path: /readyz, port: health}
             timeoutSeconds: 5
-          # Patient, because a restart interrupts every apply.
+          # The probe tolerates two minutes of failures, because a restart interrupts every apply.
           livenessProbe:
             httpGet: {path: /healthz, port: health}
             periodSeconds: 20

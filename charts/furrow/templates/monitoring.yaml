@@ -32,7 +32,7 @@ spec:
     - port: metrics
       path: /metrics
       interval: {{ .serviceMonitor.interval }}
-      # The label namespace is the Workspace's, and not the pod's.
+      # Keeps the label `namespace` as the Workspace's namespace, and not the pod's.
       honorLabels: true
       relabelings:
         - {action: replace, targetLabel: job, replacement: {{ quote $job }}}

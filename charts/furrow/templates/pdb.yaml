@@ -4,7 +4,7 @@ kind: PodDisruptionBudget
 metadata:
   {{- include "furrow.metadata" . | nindent 2 }}
 spec:
-  # Not minAvailable, which with one replica would block every drain.
+  # With one replica, minAvailable would block every drain.
   maxUnavailable: {{ .Values.podDisruptionBudget.maxUnavailable }}
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:

@@ -1,5 +1,5 @@
 {{- define "furrow.workspaceRules" -}}
-# Patch is for the finalizer.
+# The operator patches a Workspace only to add or remove its finalizer.
 - apiGroups: [furrow.dev]
   resources: [workspaces]
   verbs: [get, list, watch, patch]
@@ -9,18 +9,19 @@
 - apiGroups: [furrow.dev]
   resources: [workspaces/status, modules/status]
   verbs: [patch]
-# Inputs, outputs, plans and logs. The watch is of metadata, to start a run when an input changes.
+# To read inputs, and to write outputs, plans and logs. The operator watches only the metadata, to start
+# a run when an input changes.
 - apiGroups: [""]
   resources: [secrets, configmaps]
   verbs: [get, list, watch, create, update, delete]
 - apiGroups: [events.k8s.io]
   resources: [events]
   verbs: [create, patch]
-# source.fluxRef
+# To find the artifact of a source.fluxRef.
 - apiGroups: [source.toolkit.fluxcd.io]
   resources: [gitrepositories, ocirepositories, buckets]
   verbs: [get, list, watch]
-# credentials.webIdentity
+# To get a token for credentials.webIdentity.
 - apiGroups: [""]
   resources: [serviceaccounts]
   verbs: [get]
@@ -33,7 +34,7 @@
 - apiGroups: [furrow.dev]
   resources: [workspacepolicies]
   verbs: [get, list, watch]
-# Their labels, for a policy's namespaceSelector.
+# To match a namespace's labels against a policy's namespaceSelector.
 - apiGroups: [""]
   resources: [namespaces]
   verbs: [get]
@@ -44,7 +45,7 @@
 - apiGroups: [""]
   resources: [secrets]
   verbs: [get, list, watch, create, update, delete]
-# Notes of where the state is, for resources that outlive their namespace.
+# To record where the state is when a namespace is deleted and its Workspaces' resources remain.
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [get, create, update, delete]

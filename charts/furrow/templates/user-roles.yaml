@@ -14,7 +14,7 @@ rules:
     resources: [workspaces, modules, workspacepolicies]
     verbs: [get, list, watch]
   {{- if eq $role "edit" }}
-  # Neither a status, which is the operator's, nor a policy, which is an administrator's.
+  # Editors may not change a status, which only the operator writes, or a WorkspacePolicy, which is for administrators.
   - apiGroups: [furrow.dev]
     resources: [workspaces, modules]
     verbs: [create, update, patch, delete, deletecollection]

@@ -6,6 +6,6 @@ spec:
   sourceRepos: [https://git.example.com/infra.git]
   destinations:
     - {server: https://kubernetes.default.svc, namespace: infra-*}
-  # Not WorkspacePolicy, or this repository could grant itself anything.
+  # Do not add WorkspacePolicy here, or this repository could grant its own Workspaces anything.
   clusterResourceWhitelist:
     - {group: "", kind: Namespace}

@@ -34,6 +34,6 @@ spec:
   interval: 10m
   prune: true
   wait: true
-  # While Flux waits on a held plan it applies no newer commit, and that includes the approval.
+  # Keep this short. While Flux waits for a held plan, it applies no newer commit, not even the approval.
   timeout: 1m
   retryInterval: 1m

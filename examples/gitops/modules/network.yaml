@@ -1,4 +1,4 @@
-# The one Module of both environments. An edit here is planned in both at once.
+# Both environments use this Module, so an edit here starts a plan in both at once.
 apiVersion: furrow.dev/v1alpha1
 kind: Module
 metadata:

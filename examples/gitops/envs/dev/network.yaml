@@ -1,4 +1,4 @@
-# Dev follows Git without asking, and removing this file destroys its network.
+# Dev applies every change without approval, and removing this file destroys its network.
 # The Secret `aws` is not in Git: create it in this namespace.
 apiVersion: furrow.dev/v1alpha1
 kind: Workspace

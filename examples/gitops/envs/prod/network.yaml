@@ -1,10 +1,10 @@
-# Prod holds every plan, only reports drift, and keeps its network if this file is removed.
+# Prod holds every plan for approval, only reports drift, and keeps its network if this file is removed.
 # The Secret `aws` is not in Git: create it in this namespace.
 apiVersion: furrow.dev/v1alpha1
 kind: Workspace
 metadata:
   name: network
-  # To apply a held plan, commit its id:
+  # To approve a held plan, commit its id:
   # annotations:
   #   furrow.dev/approve: "PLAN_ID"
 spec:
