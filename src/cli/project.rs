@@ -11,7 +11,7 @@ use crate::config::{Config, Constraint, Inputs, Module, Options, Root, Variable}
 use crate::diag::Diagnostic;
 use crate::engine::{Engine, Schemas};
 use crate::install::{Access, InstalledProvider, Mode, Selections, Session};
-use crate::provider::{Directory, Providers, Run};
+use crate::provider::{Directory, Providers, RunSettings};
 use crate::provisioner::Host;
 use crate::value::{Marks, Value};
 
@@ -142,14 +142,13 @@ pub fn installed(
 }
 
 pub fn providers(context: &Context, installed: &Installed) -> Outcome<Arc<dyn Providers>> {
-    let binaries = installed.iter().map(|(provider, it)| (provider.clone(), it.executable.clone()));
-    Ok(context.pool()?.run(Run {
-        binaries: binaries.collect(),
+    Ok(context.pool()?.run(RunSettings {
+        binaries: installed.clone(),
         env: context.environment.clone(),
         tenant: String::new(),
         aws: context.aws.clone(),
         directory: Directory::Lasting(context.dir.clone()),
-        walls: None,
+        isolation: None,
         traffic: None,
     }))
 }

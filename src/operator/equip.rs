@@ -52,19 +52,19 @@ impl Loaded {
     ) -> Result<(Engine, Self), Failure> {
         let installed;
         (installed, self) = blocking(move || (self.session.providers(&providers), self)).await;
-        let binaries = installed.map_err(install_failed)?.into_iter();
+        let binaries = installed.map_err(install_failed)?;
         self.warnings.extend(self.session.warnings().clone());
         let Self { context, directory, inputs, .. } = &self;
 
         let tenancy = inputs.tenancy.as_ref();
         let env = tenancy.map_or_else(|| inputs.env.clone(), |it| it.identity.env());
         let env = environment(env, directory);
-        let providers = with.pool.run(provider::Run {
-            binaries: binaries.map(|(provider, it)| (provider, it.executable)).collect(),
+        let providers = with.pool.run(provider::RunSettings {
+            binaries,
             env: env.clone().into_iter().chain(with.overrides).collect(),
             tenant: inputs.namespace.clone(),
             aws: context.identity.clone(),
-            walls: tenancy.map(|it| it.around_providers(directory)),
+            isolation: tenancy.map(|it| it.around_providers(directory)),
             traffic: tenancy.map(|it| it.traffic.clone()),
             directory: provider::Directory::Disposable {
                 root: directory.source.clone(),

@@ -12,7 +12,7 @@ use super::policy::Grants;
 use super::reconcile::Run;
 use crate::aws::Traffic;
 use crate::install::own_environment;
-use crate::provider::Walls;
+use crate::provider::Isolation;
 use crate::provisioner::Host;
 use crate::sandbox::Sandbox;
 
@@ -49,8 +49,8 @@ impl Run<'_, '_> {
 }
 
 impl Tenancy {
-    pub fn around_providers(&self, directory: &Directory) -> Walls {
-        Walls {
+    pub fn around_providers(&self, directory: &Directory) -> Isolation {
+        Isolation {
             sandbox: self.sandbox.clone(),
             home: directory.home.clone(),
             tmp: directory.tmp.clone(),

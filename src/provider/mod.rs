@@ -28,7 +28,7 @@ use std::time::SystemTime;
 
 use async_trait::async_trait;
 
-pub use pool::{Directory, Limits, Pool, Run, Stats, Walls};
+pub use pool::{Directory, Isolation, Limits, Pool, RunSettings, Stats};
 pub use schema::{Attribute, Block, Function, Nested, Nesting, Parameter, ProviderSchema, Schema};
 pub use stored::Stored;
 

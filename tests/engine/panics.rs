@@ -6,7 +6,7 @@ use std::sync::Arc;
 use furrow::aws::Connections;
 use furrow::config::{LocalOnly, Options, Root};
 use furrow::engine::{Engine, Event, Observer, PlanOptions, Refusal, Saver};
-use furrow::provider::{Directory, Limits, Pool, Run};
+use furrow::provider::{Directory, Limits, Pool, RunSettings};
 use furrow::state::State;
 
 use crate::support::Scratch;
@@ -40,13 +40,13 @@ impl Saver for Discards {
 fn engine(work: &Scratch) -> Engine {
     let (dir, workspace) = (work.dir().to_owned(), "default".to_owned());
     let options = Options { dir: dir.clone(), workspace: workspace.clone(), ..Options::default() };
-    let providers = Pool::new(Limits::default(), None).run(Run {
+    let providers = Pool::new(Limits::default(), None).run(RunSettings {
         binaries: BTreeMap::new(),
         env: BTreeMap::new(),
         tenant: String::new(),
         directory: Directory::Lasting(dir.clone()),
         aws: Connections::default().identity(BTreeMap::new()),
-        walls: None,
+        isolation: None,
         traffic: None,
     });
     Engine {

@@ -21,7 +21,7 @@ use crate::config::{Options, Root};
 use crate::diag::{Diagnostic, Diagnostics};
 use crate::engine::{Action, Engine, Plan, PlanOptions};
 use crate::install::{Access, Environment, Installer, Mode, Selections};
-use crate::provider::{Directory, Pool, Providers, Run};
+use crate::provider::{Directory, Pool, Providers, RunSettings};
 use crate::state::State;
 
 /// An argument that is added may bring another to light.
@@ -80,13 +80,13 @@ impl Adopter<'_> {
         let installed = tokio::task::spawn_blocking(move || session.providers(&wanted)).await;
         let installed =
             installed.unwrap_or_else(|it| std::panic::resume_unwind(it.into_panic()))?;
-        Ok(self.pool.run(Run {
-            binaries: installed.into_iter().map(|(name, it)| (name, it.executable)).collect(),
+        Ok(self.pool.run(RunSettings {
+            binaries: installed,
             env: self.environment.clone(),
             tenant: String::new(),
             directory: Directory::Lasting(dir.into()),
             aws: self.identity.clone(),
-            walls: None,
+            isolation: None,
             traffic: None,
         }))
     }

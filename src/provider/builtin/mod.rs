@@ -12,7 +12,7 @@ use tokio::runtime::Handle;
 use super::schema::{Capabilities, LazySchema};
 use super::{
     Applied, Block, Directory, Ephemeral, Function, FunctionError, Moved, Object, Parameter,
-    Planned, Problem, Provider, ProviderSchema, Reply, Run, Schema, Stored,
+    Planned, Problem, Provider, ProviderSchema, Reply, RunSettings, Schema, Stored,
 };
 use crate::addr::{self, Mode};
 use crate::backend;
@@ -52,7 +52,7 @@ pub(super) struct Builtin {
 }
 
 impl Builtin {
-    pub(super) fn new(run: &Run, runtime: Handle) -> Self {
+    pub(super) fn new(run: &RunSettings, runtime: Handle) -> Self {
         let confine = match &run.directory {
             Directory::Lasting(_) => None,
             Directory::Disposable { root, .. } => Some(root.clone()),

@@ -4,12 +4,12 @@
 //! it if need be, and gives it back. So a call only ever waits for other calls, and the cap cannot
 //! deadlock. See `docs/reference/providers.md`.
 
-mod key;
-mod place;
+mod digest;
+mod directory;
+mod isolation;
 mod schemas;
 mod slots;
 mod view;
-mod walls;
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;
@@ -20,10 +20,11 @@ use std::time::Duration;
 use tempfile::TempDir;
 use tokio::runtime::{Builder, Handle};
 
+pub use self::isolation::Isolation;
 use self::schemas::SchemaCache;
 use self::slots::Slots;
-pub use self::walls::Walls;
 use super::Providers;
+use crate::install::InstalledProvider;
 use crate::{addr, aws};
 
 /// Carries all calls to plugins. On one thread, the tasks of a call pass it on without waking others.
@@ -75,9 +76,9 @@ impl Default for Limits {
 
 /// What a run's providers are, and what they may see.
 #[derive(Clone)]
-pub struct Run {
+pub struct RunSettings {
     /// The executable of every provider but the built-in one.
-    pub binaries: BTreeMap<addr::Provider, PathBuf>,
+    pub binaries: BTreeMap<addr::Provider, InstalledProvider>,
     /// The whole environment of the processes. It is part of their key, so a value that changes
     /// with every run, such as a fresh `HOME`, keeps them cold.
     pub env: BTreeMap<String, String>,
@@ -87,7 +88,7 @@ pub struct Run {
     /// Who reads a `terraform_remote_state`.
     pub aws: aws::Identity,
     /// The operator's runs have them, and the command line's do not.
-    pub walls: Option<Walls>,
+    pub isolation: Option<Isolation>,
     /// Paces the calls that the AWS provider makes, and learns where they go.
     pub traffic: Option<Arc<aws::Traffic>>,
 }
@@ -123,7 +124,7 @@ impl Pool {
     }
 
     /// One run's providers, for its plan and its apply. Nothing starts until it is called.
-    pub fn run(&self, run: Run) -> Arc<dyn Providers> {
+    pub fn run(&self, run: RunSettings) -> Arc<dyn Providers> {
         Arc::new(view::View::new(self.clone(), run))
     }
 

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use tokio::sync::OnceCell;
 use tokio::task::spawn_blocking;
 
-use super::key::Digest;
+use super::digest::Digest;
 use super::lock;
 use crate::addr;
 use crate::diag::Diagnostics;

@@ -11,7 +11,7 @@ use tokio::sync::Notify;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
-use super::key::{Digest, Id};
+use super::digest::{Digest, Id};
 use super::{CALLS, Limits, Stats, lock};
 use crate::diag::Diagnostic;
 use crate::provider::plugin::{self, Launch, Method, Process};

@@ -10,10 +10,11 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use tokio_util::sync::CancellationToken;
 
-use super::key::{Digest, Id};
+use super::digest::{Digest, Id};
 use super::slots::{Hold, Want};
-use super::{CALLS, Directory, Pool, Run, Walls, lock, place};
+use super::{CALLS, Directory, Isolation, Pool, RunSettings, directory, lock};
 use crate::diag::{Diagnostic, Diagnostics};
+use crate::install::InstalledProvider;
 use crate::provider::builtin::Builtin;
 use crate::provider::plugin::{self, Client, Launch, Method, Transport};
 use crate::provider::{Problem, Provider, ProviderSchema, Providers, Reply, interrupted};
@@ -39,11 +40,11 @@ struct Phase {
 struct Running {
     pool: Pool,
     id: Id,
-    binaries: BTreeMap<addr::Provider, PathBuf>,
+    binaries: BTreeMap<addr::Provider, InstalledProvider>,
     env: Arc<BTreeMap<String, String>>,
     directory: Directory,
     empty_dir: Option<PathBuf>,
-    walls: Option<Walls>,
+    isolation: Option<Isolation>,
     aws: aws::Identity,
     traffic: Option<Arc<aws::Traffic>>,
     builtin: Arc<Builtin>,
@@ -74,12 +75,12 @@ struct Pinned {
 }
 
 impl View {
-    pub(super) fn new(pool: Pool, run: Run) -> Self {
+    pub(super) fn new(pool: Pool, run: RunSettings) -> Self {
         let builtin = Arc::new(Builtin::new(&run, pool.runtime.clone()));
-        let Run { binaries, mut env, tenant, directory, mut walls, aws, traffic } = run;
-        walls.iter_mut().for_each(|walls| walls.clear_homes(&mut env));
+        let RunSettings { binaries, mut env, tenant, directory, mut isolation, aws, traffic } = run;
+        isolation.iter_mut().for_each(|isolation| isolation.clear_homes(&mut env));
         let outline = Digest::of([&tenant].into_iter().chain(env.keys()).map(String::as_bytes));
-        let aws_env = walls.iter().flat_map(|walls| &walls.aws_env);
+        let aws_env = isolation.iter().flat_map(|isolation| &isolation.aws_env);
         let variables = env.iter().chain(aws_env).flat_map(|(name, value)| [name, value]);
         let context = Digest::of([&tenant].into_iter().chain(variables).map(String::as_bytes));
         let is_disposable = matches!(directory, Directory::Disposable { .. });
@@ -92,7 +93,7 @@ impl View {
             pool,
             binaries,
             directory,
-            walls,
+            isolation,
             aws,
             traffic,
             builtin,
@@ -105,7 +106,7 @@ impl View {
     fn route(&self, provider: &addr::Provider, binary: Digest, prime: bool) -> Route {
         let Phase { run, lease, .. } = &*self.0;
         let in_source =
-            lease.is_some() || run.env_means_source || !place::only_reads_files(provider);
+            lease.is_some() || run.env_means_source || !directory::only_reads_files(provider);
         let (phase, provider) = (self.0.clone(), provider.clone());
         Route { phase, provider, binary, prime, config: None, in_source, pace: None }
     }
@@ -163,7 +164,7 @@ impl Providers for View {
             Ok(loaded) => loaded,
             Err(errors) => return Vec::from_iter(errors.into_iter().map(Problem::from)).into(),
         };
-        let tamed = self.0.run.walls.as_ref().map(|_| Walls::tame(config));
+        let tamed = self.0.run.isolation.as_ref().map(|_| Isolation::tame(config));
         let config = tamed.as_ref().unwrap_or(config);
         let request = match plugin::configure_request(&schema, config) {
             Ok(request) => request,
@@ -264,21 +265,22 @@ impl Drop for Phase {
 
 impl Running {
     fn pace(&self, provider: &addr::Provider, config: &Value) -> Option<Arc<aws::Pace>> {
-        let traffic = self.traffic.as_ref().filter(|_| place::is_official(provider, &["aws"]))?;
+        let traffic =
+            self.traffic.as_ref().filter(|_| directory::is_official(provider, &["aws"]))?;
         Some(traffic.to(aws::Reach::of(&self.aws, config)?))
     }
 
     fn launch(&self, provider: &addr::Provider, dir: &Path, in_source: bool) -> Launch {
         let mut launch = Launch {
             provider: provider.clone(),
-            binary: self.binaries[provider].clone(),
+            binary: self.binaries[provider].executable.clone(),
             env: self.env.clone(),
             dir: dir.into(),
             sandbox: None,
             starts_programs: false,
         };
-        if let Some(walls) = &self.walls {
-            walls.enclose(&mut launch, in_source.then_some(&self.directory));
+        if let Some(isolation) = &self.isolation {
+            isolation.enclose(&mut launch, in_source.then_some(&self.directory));
         }
         launch
     }
@@ -286,7 +288,7 @@ impl Running {
     fn identify(&self, provider: &addr::Provider) -> Result<Digest, Diagnostic> {
         let missing =
             || Diagnostic::error(format!("The provider {} is not installed", provider.short()));
-        let binary = self.binaries.get(provider).ok_or_else(missing)?;
+        let binary = &self.binaries.get(provider).ok_or_else(missing)?.executable;
         Digest::of_binary(binary).map_err(|error| {
             missing().detail(format!("Cannot read {}: {error}.", binary.display())).transient()
         })
@@ -349,7 +351,7 @@ impl Route {
             }
             Ok((protocol, reply?))
         };
-        let key = match run.walls.is_none() || Walls::shares_schema(&self.provider) {
+        let key = match run.isolation.is_none() || Isolation::shares_schema(&self.provider) {
             true => self.binary,
             false => Digest::of([&self.binary.0[..], &run.outline.0]),
         };
@@ -369,7 +371,7 @@ impl Transport for Route {
         let repeatable = match method {
             Method::ValidateProvider => true,
             Method::ValidateResource | Method::ValidateData => {
-                place::only_reads_files(&self.provider)
+                directory::only_reads_files(&self.provider)
             }
             _ => false,
         };

@@ -7,7 +7,6 @@ use serde_json::json;
 
 use super::probe::SOURCE;
 use super::rig::*;
-use crate::support::provider_binary;
 
 const THING: &str = "probe_thing";
 
@@ -137,7 +136,7 @@ async fn a_function_needs_no_configuration_and_blames_an_argument() {
 #[tokio::test]
 async fn a_real_protocol_5_provider_creates_reads_and_destroys() {
     let mut rig = Rig::capped(1);
-    rig.settings.binaries.insert(address("random"), provider_binary("random"));
+    rig.install("random");
     let run = rig.run().leased();
     let (random, ty) = (ok(configure_as("random", &run, &[]).await), "random_password");
     let nothing = Object::new(random.value(Mode::Managed, ty, json!(null)), vec![]);

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::probe::SOURCE;
 use super::rig::*;
-use crate::support::{new_dir, provider_binary};
+use crate::support::new_dir;
 
 /// A fresh copy of a source whose root module has the file `key.pem`.
 fn disposable() -> Directory {
@@ -236,7 +236,7 @@ async fn only_calls_that_can_mean_no_file_go_to_the_empty_directory() {
 #[tokio::test]
 async fn a_real_provider_reads_a_relative_path_from_each_runs_own_source() {
     let mut rig = Rig::capped(2);
-    rig.settings.binaries.insert(address("local"), provider_binary("local"));
+    rig.install("local");
     for content in ["first", "second"] {
         rig.settings.directory = disposable();
         fs::write(rig.settings.directory.path().join("note"), content).unwrap();

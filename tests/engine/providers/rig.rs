@@ -1,22 +1,24 @@
 //! A pool with the probe in it, driven as the engine drives it.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use furrow::addr::{self, Mode};
 use furrow::aws;
-use furrow::provider::{Directory, Limits, Pool, Problem, Provider, Providers, Reply, Run};
+use furrow::install::InstalledProvider;
+use furrow::provider::{Directory, Limits, Pool, Problem, Provider, Providers, Reply, RunSettings};
 use furrow::value::{Value, json};
 
 use super::probe::{Probe, SOURCE};
-use crate::support::{DEADLINE, new_dir};
+use crate::support::{DEADLINE, new_dir, provider_binary};
 
 pub struct Rig {
     pub probe: Probe,
     pub pool: Pool,
     /// What [`Rig::run`] is made from. Tests change it between runs.
-    pub settings: Run,
+    pub settings: RunSettings,
 }
 
 /// One configuration of a provider.
@@ -30,14 +32,14 @@ impl Rig {
     pub fn new(limits: Limits) -> Self {
         let probe = Probe::install();
         // As `tls` it counts among the providers that may share an empty directory.
-        let binaries = [SOURCE, "tls"].map(|source| (address(source), probe.binary.clone()));
-        let settings = Run {
+        let binaries = [SOURCE, "tls"].map(|source| installed(source, "1.0.0", &probe.binary));
+        let settings = RunSettings {
             binaries: binaries.into(),
             env: BTreeMap::new(),
             tenant: "shop".into(),
             directory: Directory::Lasting(new_dir("root")),
             aws: aws::Connections::default().identity(BTreeMap::new()),
-            walls: None,
+            isolation: None,
             traffic: None,
         };
         Self { probe, pool: Pool::new(limits, None), settings }
@@ -45,6 +47,14 @@ impl Rig {
 
     pub fn capped(processes: usize) -> Self {
         Self::new(Limits { processes, ..Limits::default() })
+    }
+
+    /// Lets the runs use the real provider `hashicorp/NAME`.
+    pub fn install(&mut self, name: &str) {
+        let binary = provider_binary(name);
+        // Its path ends in VERSION/PLATFORM/FILE.
+        let version = binary.iter().nth_back(2).unwrap().to_str().unwrap();
+        self.settings.binaries.extend([installed(name, version, &binary)]);
     }
 
     pub fn run(&self) -> Arc<dyn Providers> {
@@ -78,6 +88,11 @@ impl Handle {
 
 pub fn address(source: &str) -> addr::Provider {
     source.parse().unwrap()
+}
+
+pub fn installed(source: &str, version: &str, file: &Path) -> (addr::Provider, InstalledProvider) {
+    let (provider, version) = (address(source), version.parse().unwrap());
+    (provider.clone(), InstalledProvider { provider, version, executable: file.into() })
 }
 
 pub async fn configure(run: &Arc<dyn Providers>, region: &str) -> Handle {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Directory, place};
+use super::{Directory, directory};
 use crate::addr;
 use crate::provider::plugin::Launch;
 use crate::sandbox::Sandbox;
@@ -14,7 +14,7 @@ use crate::value::Value;
 const METADATA_SWITCH: &str = "skip_metadata_api_check";
 
 #[derive(Clone)]
-pub struct Walls {
+pub struct Isolation {
     /// What every process may use. It must follow from the run's tenant and environment.
     pub sandbox: Sandbox,
     /// `HOME` and `TMPDIR` of a process in the source. A shared one has a folder to itself.
@@ -24,7 +24,7 @@ pub struct Walls {
     pub aws_env: BTreeMap<String, String>,
 }
 
-impl Walls {
+impl Isolation {
     /// Takes out the variables that are chosen for each process, and would keep runs from sharing.
     pub(super) fn clear_homes(&mut self, env: &mut BTreeMap<String, String>) {
         for env in [env, &mut self.aws_env] {
@@ -34,7 +34,7 @@ impl Walls {
 
     /// `source` is where the process starts, unless it is shared.
     pub(super) fn enclose(&self, launch: &mut Launch, source: Option<&Directory>) {
-        if place::is_official(&launch.provider, &["aws"]) {
+        if directory::is_official(&launch.provider, &["aws"]) {
             launch.env = Arc::new(self.aws_env.clone());
         }
         let mut sandbox = self.sandbox.clone().reading([&launch.binary, &launch.dir]);
@@ -45,7 +45,7 @@ impl Walls {
             Arc::make_mut(&mut launch.env).extend(own);
         }
         launch.sandbox = Some(sandbox);
-        launch.starts_programs = !place::only_reads_files(&launch.provider);
+        launch.starts_programs = !directory::only_reads_files(&launch.provider);
     }
 
     /// A provider's configuration, less what would lead it to the operator's identity.
@@ -59,6 +59,7 @@ impl Walls {
     /// Whether one tenant's schema will do for another. A provider on the legacy SDK calls an
     /// argument optional if a variable gives its default, but none of these has such an argument.
     pub(super) fn shares_schema(provider: &addr::Provider) -> bool {
-        place::only_reads_files(provider) || place::is_official(provider, &["archive", "local"])
+        directory::only_reads_files(provider)
+            || directory::is_official(provider, &["archive", "local"])
     }
 }
