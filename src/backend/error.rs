@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::LockInfo;
-use crate::diag::{Diagnostic, Diagnostics};
+use crate::diag::{Cause, Diagnostic, Diagnostics};
 use crate::state::{PushError, ReadError};
 
 #[derive(Debug, thiserror::Error)]
@@ -21,21 +21,34 @@ pub enum Error {
 
     /// Corrupt, encrypted or of another format. It is never overwritten.
     #[error("cannot use the state at {location}: {cause}")]
-    Unreadable { location: String, cause: ReadError },
+    Unreadable {
+        location: String,
+        #[source]
+        cause: ReadError,
+    },
     #[error(
         "the state at {location} has the digest {found}, but the lock table records {recorded}; \
          if the state is the right one, delete the table's item {item:?}"
     )]
     Digest { location: String, item: String, recorded: String, found: String },
+    /// `item` is the lock table's record of the state's digest, if that is what shows the loss.
+    #[error("the state at {location} is gone, {}", advice_when_gone(item.as_deref()))]
+    Vanished { location: String, item: Option<String> },
     #[error(
-        "the state at {location} is gone, but the lock table still records its digest; \
-         restore the state or, to start afresh, delete the table's item {item:?}"
+        "there are two states for this workspace: {tidy}, which OpenTofu and Terraform use, and \
+         {untidy}, which the first release of Furrow wrote. Each may list objects that the other lacks. Download \
+         both and decide which to keep. Import into that one, or destroy, the objects that only \
+         the other lists. Then delete the other state"
     )]
-    Vanished { location: String, item: String },
+    TwoStates { tidy: String, untidy: String },
     #[error("somebody else changed the state at {location} since it was read")]
     Conflict { location: String },
     #[error("will not push over the state at {location}: {cause}")]
-    Push { location: String, cause: PushError },
+    Push {
+        location: String,
+        #[source]
+        cause: PushError,
+    },
     #[error("the state needs about {size} bytes at {location}, which can hold {limit}")]
     TooLarge { location: String, size: u64, limit: u64 },
     #[error("{location} has no version {id:?}")]
@@ -47,10 +60,24 @@ pub enum Error {
     NoTable(String),
     /// The credentials are missing, wrong, expired or not enough.
     #[error("not allowed to {step} {location}: {reason}")]
-    Denied { step: &'static str, location: String, reason: String },
+    Denied {
+        step: &'static str,
+        location: String,
+        #[source]
+        reason: Cause,
+    },
     /// Any other failure of the network, the service or the disk.
     #[error("cannot {step} {location}: {reason}")]
-    Failed { step: &'static str, location: String, reason: String },
+    Failed {
+        step: &'static str,
+        location: String,
+        #[source]
+        reason: Cause,
+    },
+
+    /// The thread that parsed or serialised the state panicked, or the process is ending.
+    #[error("the work on the state did not finish: {0}")]
+    Unfinished(#[source] tokio::task::JoinError),
 
     #[error("the workspace {name:?} is refused: {why}")]
     Workspace { name: String, why: &'static str },
@@ -70,11 +97,13 @@ impl Error {
             | Self::NoBucket(_)
             | Self::NoTable(_)
             | Self::Denied { .. }
-            | Self::Failed { .. } => true,
+            | Self::Failed { .. }
+            | Self::Unfinished(_) => true,
             Self::NotLocked { .. }
             | Self::OtherLock { .. }
             | Self::Unreadable { .. }
             | Self::Vanished { .. }
+            | Self::TwoStates { .. }
             | Self::Push { .. }
             | Self::TooLarge { .. }
             | Self::NoVersion { .. }
@@ -92,10 +121,20 @@ impl Error {
     }
 }
 
+fn advice_when_gone(digest_item: Option<&str>) -> String {
+    match digest_item {
+        Some(item) => format!(
+            "but the lock table still records its digest; restore the state or, to start afresh, \
+             delete the table's item {item:?}"
+        ),
+        None => "although it was there before; restore it".into(),
+    }
+}
+
 impl From<Error> for Diagnostic {
     fn from(error: Error) -> Self {
         let mut summary = error.to_string();
-        let starts_with_place = matches!(
+        let starts_with_location = matches!(
             error,
             Error::Locked { .. }
                 | Error::UnreadableLock { .. }
@@ -103,7 +142,7 @@ impl From<Error> for Diagnostic {
                 | Error::LockedByProcess { .. }
                 | Error::NoVersion { .. }
         );
-        if starts_with_place {
+        if starts_with_location {
             summary.insert_str(0, "The state at ");
         } else if let Some(first) = summary.get_mut(..1) {
             first.make_ascii_uppercase();

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{Read, Write};
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
@@ -15,8 +16,9 @@ use kube::{Client, ResourceExt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Blob, Error, Known, LockInfo, MAX_STATE, Place, Room, Slot};
+use super::{Blob, Error, Known, LockInfo, MAX_STATE, Room, Slot, Storage, off_workers};
 use crate::aws::describe;
+use crate::diag::Cause;
 use crate::state::ReadError;
 
 const KEY: &str = "tfstate";
@@ -54,7 +56,7 @@ impl Namespace {
 }
 
 #[async_trait]
-impl Place for Namespace {
+impl Storage for Namespace {
     fn slot(&self, workspace: &str) -> Result<Box<dyn Slot>, Error> {
         if !fits_name_and_label(workspace) || !fits_name_and_label(&self.suffix) {
             let why = "in the name of a Secret, it and the suffix each take at most 63 lower-case \
@@ -70,7 +72,7 @@ impl Place for Namespace {
             ListParams::default().labels(&format!("{KEY}=true,{SUFFIX_LABEL}={}", self.suffix));
         let found = self.secrets.list_metadata(&params).await;
         let found =
-            found.map_err(|error| failed("list", format!("secret://{}", self.name), &error))?;
+            found.map_err(|error| failed("list", format!("secret://{}", self.name), error))?;
         Ok(found.iter().filter_map(|it| it.labels().get(WORKSPACE_LABEL).cloned()).collect())
     }
 }
@@ -93,29 +95,21 @@ impl StateSecret {
 
     async fn secret(&self) -> Result<Option<Secret>, Error> {
         let secret = self.namespace.secrets.get_opt(&self.name).await;
-        secret.map_err(|error| failed("read", self.location(), &error))
+        secret.map_err(|error| failed("read", self.location(), error))
     }
 
     async fn lease(&self) -> Result<Option<Lease>, Error> {
         let lease = self.namespace.leases.get_opt(&self.lease_name()).await;
-        lease.map_err(|error| failed("read the lock of", self.location(), &error))
+        lease.map_err(|error| failed("read the lock of", self.location(), error))
     }
 
-    fn content(&self, secret: Option<&Secret>) -> Result<Vec<u8>, Error> {
-        let mut bytes = Vec::new();
-        let Some(packed) = secret.and_then(|it| it.data.as_ref()?.get(KEY)) else {
-            return Ok(bytes);
+    async fn content(&self, secret: Option<&Secret>) -> Result<Blob, Error> {
+        let location = self.location();
+        let bytes = match secret.and_then(|it| it.data.as_ref()?.get(KEY)).cloned() {
+            Some(packed) => off_workers(move || unpack(&packed.0, location)).await??,
+            None => Vec::new(),
         };
-        GzDecoder::new(&packed.0[..]).take(MAX_STATE + 1).read_to_end(&mut bytes).map_err(
-            |error| {
-                let cause = ReadError::Corrupt(format!("it cannot be unpacked: {error}"));
-                Error::Unreadable { location: self.location(), cause }
-            },
-        )?;
-        match bytes.len() as u64 {
-            ..=MAX_STATE => Ok(bytes),
-            size => Err(Error::TooLarge { location: self.location(), size, limit: MAX_STATE }),
-        }
+        Blob::new(bytes, None).await
     }
 
     /// Creates or replaces an object. False if somebody else changed it since it was read.
@@ -131,7 +125,7 @@ impl StateSecret {
         match outcome {
             Ok(_) => Ok(true),
             Err(error) if status(&error) == Some(409) => Ok(false),
-            Err(error) => Err(failed(step, self.location(), &error)),
+            Err(error) => Err(failed(step, self.location(), error)),
         }
     }
 
@@ -147,18 +141,19 @@ impl Slot for StateSecret {
     }
 
     async fn get(&self) -> Result<Blob, Error> {
-        Ok(Blob::new(self.content(self.secret().await?.as_ref())?, None))
+        self.content(self.secret().await?.as_ref()).await
     }
 
-    async fn put(&self, bytes: &[u8], known: &mut Known) -> Result<(), Error> {
-        let packed = pack(bytes);
+    async fn put(&self, bytes: &Bytes, known: &mut Known) -> Result<(), Error> {
+        let bytes = bytes.clone();
+        let packed = off_workers(move || pack(&bytes)).await?;
         if packed.len() > CAPACITY {
             let (size, limit) = (packed.len() as u64, CAPACITY as u64);
             return Err(Error::TooLarge { location: self.location(), size, limit });
         }
         for _ in 0..ATTEMPTS {
             let secret = self.secret().await?;
-            if !known.covers(&self.content(secret.as_ref())?) {
+            if !known.covers(&self.content(secret.as_ref()).await?) {
                 return Err(Error::Conflict { location: self.location() });
             }
             let new = || Secret { metadata: self.metadata(self.name.clone()), ..Secret::default() };
@@ -175,7 +170,7 @@ impl Slot for StateSecret {
     async fn delete(&self) -> Result<(), Error> {
         let gone = |outcome: kube::Result<()>| match outcome {
             Err(error) if status(&error) != Some(404) => {
-                Err(failed("delete", self.location(), &error))
+                Err(failed("delete", self.location(), error))
             }
             _ => Ok(()),
         };
@@ -237,6 +232,18 @@ fn pack(bytes: &[u8]) -> Vec<u8> {
     packer.write_all(bytes).and_then(|()| packer.finish()).expect("memory takes every write")
 }
 
+fn unpack(packed: &[u8], location: String) -> Result<Vec<u8>, Error> {
+    let mut bytes = Vec::new();
+    if let Err(error) = GzDecoder::new(packed).take(MAX_STATE + 1).read_to_end(&mut bytes) {
+        let cause = ReadError::Corrupt(format!("it cannot be unpacked: {error}"));
+        return Err(Error::Unreadable { location, cause });
+    }
+    match bytes.len() as u64 {
+        ..=MAX_STATE => Ok(bytes),
+        size => Err(Error::TooLarge { location, size, limit: MAX_STATE }),
+    }
+}
+
 fn fits_name_and_label(text: &str) -> bool {
     let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
     let is_word = |word: &str| {
@@ -252,13 +259,13 @@ fn status(error: &kube::Error) -> Option<u16> {
     }
 }
 
-fn failed(step: &'static str, location: String, error: &kube::Error) -> Error {
-    let reason = match error {
+fn failed(step: &'static str, location: String, error: kube::Error) -> Error {
+    let words = match &error {
         kube::Error::Api(status) => status.message.clone(),
         other => describe(other),
     };
-    match status(error) {
-        Some(401 | 403) => Error::Denied { step, location, reason },
-        _ => Error::Failed { step, location, reason },
+    match (status(&error), Cause::new(words, error)) {
+        (Some(401 | 403), reason) => Error::Denied { step, location, reason },
+        (_, reason) => Error::Failed { step, location, reason },
     }
 }

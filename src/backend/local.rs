@@ -11,14 +11,18 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use rustix::fs::{FlockOperation, fcntl_lock};
 use rustix::io::Errno;
 
 use super::settings::Reader;
+use super::untidy::TwoLocations;
 use super::{
-    Blob, Context, DEFAULT_WORKSPACE, Error, Known, LockInfo, MAX_STATE, Place, Settings, Slot,
+    Blob, Context, DEFAULT_WORKSPACE, Error, Known, LockInfo, MAX_STATE, Settings, Slot, Storage,
+    digest,
 };
 use crate::diag::Diagnostics;
+use crate::lang::functions::clean_path;
 use crate::sandbox;
 
 const FILE_NAME: &str = "terraform.tfstate";
@@ -39,27 +43,42 @@ impl Local {
     }
 
     fn folder(&self, workspace: &str) -> Result<PathBuf, Error> {
-        self.context.path(self.workspace_dir.join(workspace))
+        self.context.path(clean_path(&self.workspace_dir.join(workspace)))
+    }
+
+    fn file(&self, path: PathBuf) -> Box<dyn Slot> {
+        let backup = path.with_added_extension("backup");
+        let confine = self.context.confine.clone();
+        Box::new(StateFile { confine, ..StateFile::new(path, Some(backup)) })
     }
 }
 
 #[async_trait]
-impl Place for Local {
+impl Storage for Local {
     fn slot(&self, workspace: &str) -> Result<Box<dyn Slot>, Error> {
-        let path = self.context.path(match workspace {
-            DEFAULT_WORKSPACE => self.path.clone(),
-            other => self.workspace_dir.join(other).join(FILE_NAME),
-        })?;
-        let backup = path.with_added_extension("backup");
-        let confine = self.context.confine.clone();
-        Ok(Box::new(StateFile { confine, ..StateFile::new(path, Some(backup)) }))
+        if workspace == DEFAULT_WORKSPACE {
+            return Ok(self.file(self.context.path(&self.path)?));
+        }
+        let written = self.workspace_dir.join(workspace).join(FILE_NAME);
+        let tidy = self.context.path(clean_path(&written))?;
+        // The two spellings are two files only where `..` follows a symbolic link.
+        let is_another =
+            |it: &PathBuf| it.exists() && it.canonicalize().ok() != tidy.canonicalize().ok();
+        Ok(match self.context.path(written).ok().filter(is_another) {
+            Some(untidy) => Box::new(TwoLocations::new(self.file(tidy), self.file(untidy))),
+            None => self.file(tidy),
+        })
     }
 
     async fn workspaces(&self) -> Result<Vec<String>, Error> {
-        let dir = self.context.path(&self.workspace_dir)?;
-        let entries = if_present(fs::read_dir(&dir)).map_err(failed("list", &dir))?;
-        let folders = entries.into_iter().flatten().flatten().filter(|it| it.path().is_dir());
-        Ok(folders.filter_map(|folder| folder.file_name().into_string().ok()).collect())
+        let tidy = self.context.path(clean_path(&self.workspace_dir))?;
+        let mut names = Vec::new();
+        for dir in [tidy].into_iter().chain(self.context.path(&self.workspace_dir)) {
+            let entries = if_present(fs::read_dir(&dir)).map_err(failed("list", &dir))?;
+            let folders = entries.into_iter().flatten().flatten().filter(|it| it.path().is_dir());
+            names.extend(folders.filter_map(|folder| folder.file_name().into_string().ok()));
+        }
+        Ok(names)
     }
 
     fn make_folder(&self, workspace: &str) -> Result<bool, Error> {
@@ -179,10 +198,10 @@ impl Slot for StateFile {
                 file.map_or(Ok(Vec::new()), |file| self.content(&file))?
             }
         };
-        Ok(Blob::new(bytes, None))
+        Blob::new(bytes, None).await
     }
 
-    async fn put(&self, bytes: &[u8], known: &mut Known) -> Result<(), Error> {
+    async fn put(&self, bytes: &Bytes, known: &mut Known) -> Result<(), Error> {
         let inner = &mut *self.inner();
         let unlocked;
         let file = match &inner.held {
@@ -195,7 +214,8 @@ impl Slot for StateFile {
         let previous = self.content(file)?;
         // An editor or `git checkout` puts a new file in the place of the one that is held.
         let inode = |metadata: io::Result<fs::Metadata>| metadata.map(|it| it.ino()).ok();
-        if !known.covers(&previous) || inode(file.metadata()) != inode(fs::metadata(&self.path)) {
+        let is_swapped = inode(file.metadata()) != inode(fs::metadata(&self.path));
+        if is_swapped || !known.digests.contains(&digest(&previous)) {
             return Err(Error::Conflict { location: self.location() });
         }
         if let Some(backup) = inner.backup.as_ref().filter(|_| !previous.is_empty()) {
@@ -270,9 +290,5 @@ fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 }
 
 fn failed(step: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Error {
-    move |error| Error::Failed {
-        step,
-        location: path.display().to_string(),
-        reason: error.to_string(),
-    }
+    move |error| Error::Failed { step, location: path.display().to_string(), reason: error.into() }
 }

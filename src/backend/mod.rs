@@ -1,6 +1,6 @@
 //! Storing and locking state: in a file, in S3, or in a Kubernetes Secret.
 //!
-//! A [`Backend`] is a place with one state for each workspace, and a [`Store`] is one of those
+//! A [`Backend`] holds one state for each workspace, and a [`Store`] is one of those
 //! states. The formats and locks are those of Terraform's backends of the same names, so the CLIs
 //! and Furrow can take turns. The rules for serials and lineage are the store's alone; each kind of
 //! backend only moves bytes.
@@ -12,16 +12,19 @@ mod lock;
 mod s3;
 mod settings;
 mod store;
+mod untidy;
 
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use md5::{Digest as _, Md5};
 
 pub use error::Error;
 pub use lock::LockInfo;
+pub use s3::s3_location;
 pub use settings::Settings;
 pub use store::{Store, Stored, Version};
 
@@ -47,7 +50,7 @@ pub struct Context {
 
 /// Cheap to clone.
 #[derive(Clone)]
-pub struct Backend(Arc<dyn Place>);
+pub struct Backend(Arc<dyn Storage>);
 
 impl Backend {
     /// Opens a `local` or `s3` backend. No request is sent, unless the settings restrict accounts.
@@ -136,7 +139,7 @@ impl Context {
 
 /// One kind of backend.
 #[async_trait]
-trait Place: Send + Sync {
+trait Storage: Send + Sync {
     fn slot(&self, workspace: &str) -> Result<Box<dyn Slot>, Error>;
 
     /// In any order, with or without the default one.
@@ -157,6 +160,16 @@ trait Place: Send + Sync {
 trait Slot: Send + Sync {
     fn location(&self) -> String;
 
+    /// A second location that is searched. See [`untidy`].
+    fn untidy_location(&self) -> Option<String> {
+        None
+    }
+
+    /// Which of the two locations the last read used.
+    fn found_at(&self) -> String {
+        self.location()
+    }
+
     async fn get(&self) -> Result<Blob, Error>;
 
     /// As `get`, but content that contradicts its recorded digest is handed over all the same.
@@ -165,7 +178,7 @@ trait Slot: Send + Sync {
     }
 
     /// Replaces the content, provided that it is still one that `known` lists.
-    async fn put(&self, bytes: &[u8], known: &mut Known) -> Result<(), Error>;
+    async fn put(&self, bytes: &Bytes, known: &mut Known) -> Result<(), Error>;
 
     async fn delete(&self) -> Result<(), Error>;
 
@@ -181,7 +194,7 @@ trait Slot: Send + Sync {
         Ok(Vec::new())
     }
 
-    async fn version(&self, id: &str) -> Result<Vec<u8>, Error> {
+    async fn version(&self, id: &str) -> Result<Bytes, Error> {
         Err(Error::NoVersion { location: self.location(), id: id.into() })
     }
 
@@ -194,7 +207,7 @@ trait Slot: Send + Sync {
 /// What a slot holds. Where there is no state, there are no bytes.
 #[derive(Default)]
 struct Blob {
-    bytes: Vec<u8>,
+    bytes: Bytes,
     known: Known,
 }
 
@@ -216,15 +229,38 @@ struct Room {
 }
 
 impl Blob {
-    fn new(bytes: Vec<u8>, etag: Option<String>) -> Self {
-        Self { known: Known { digests: vec![digest(&bytes)], etag, stale_digest: None }, bytes }
+    async fn new(bytes: Vec<u8>, etag: Option<String>) -> Result<Self, Error> {
+        off_workers(move || {
+            let known = Known { digests: vec![digest(&bytes)], etag, stale_digest: None };
+            Self { bytes: bytes.into(), known }
+        })
+        .await
     }
 }
 
 impl Known {
-    fn covers(&self, bytes: &[u8]) -> bool {
-        self.digests.contains(&digest(bytes))
+    fn covers(&self, found: &Blob) -> bool {
+        found.known.digests.iter().any(|digest| self.digests.contains(digest))
     }
+}
+
+/// Runs work whose time grows with the state on a thread that may block. A large state takes
+/// seconds to parse, and an async worker that is busy so long holds up every other task.
+async fn off_workers<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, Error> {
+    tokio::task::spawn_blocking(work).await.map_err(Error::Unfinished)
+}
+
+/// The outcome of releasing two locks that are taken together. A holder that died between the two
+/// has only one, so releasing either is success.
+fn either_unlocked(first: Result<(), Error>, second: Result<(), Error>) -> Result<(), Error> {
+    std::cmp::max_by_key(first, second, |outcome| match outcome {
+        Err(Error::NotLocked { .. }) => 0,
+        Err(Error::OtherLock { .. }) => 1,
+        Ok(()) => 2,
+        Err(_) => 3,
+    })
 }
 
 fn digest(bytes: &[u8]) -> String {

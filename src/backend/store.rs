@@ -4,16 +4,18 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use backon::BackoffBuilder;
+use bytes::Bytes;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep};
 
-use super::{Blob, Error, Known, LockInfo, Slot, digest, local};
+use super::{Blob, Error, Known, LockInfo, Room, Slot, digest, local, off_workers};
 use crate::addr::{AbsInstance, Provider, ProviderConfig};
+use crate::back_off::BackOff;
 use crate::state::{Attributes, Json, Object, State};
 use crate::value::{Value, json};
 
-const FIRST_LOCK_WAIT: Duration = Duration::from_millis(250);
-const LONGEST_LOCK_WAIT: Duration = Duration::from_secs(4);
+const AWAITING_LOCK: BackOff = BackOff::new(Duration::from_millis(250), Duration::from_secs(4));
 /// How many failed writes in a row are still recognised, should one turn out to have landed.
 const MAX_IN_DOUBT: usize = 32;
 /// What a value that is not yet known is expected to take once compressed: an id or an ARN.
@@ -31,7 +33,7 @@ pub struct Store {
 }
 
 struct Seen {
-    state: Option<State>,
+    state: Option<Arc<State>>,
     known: Known,
     /// The lineage and serial of a write that failed, and that may have landed all the same.
     in_doubt: Option<(String, u64)>,
@@ -65,16 +67,35 @@ impl Store {
         Self::new(Box::new(local::StateFile::new(path, backup)))
     }
 
-    /// `s3://BUCKET/KEY`, `secret://NAMESPACE/NAME`, or a file's path.
+    /// `s3://BUCKET/KEY`, `secret://NAMESPACE/NAME`, or a file's path: where OpenTofu keeps this
+    /// state. It never changes, and two handles on one state give the same text.
     pub fn location(&self) -> String {
         self.slot.location()
+    }
+
+    /// Where the first release kept this state, if that is not [`Self::location`]. It did not tidy away
+    /// the `.`, `..` and `//` in the path of a named workspace's state. This handle searches and
+    /// locks both locations, and fails with [`Error::TwoStates`] if each has a state.
+    pub fn untidy_location(&self) -> Option<String> {
+        self.slot.untidy_location()
+    }
+
+    /// Whether a location that was recorded earlier, by any version of Furrow, is this state's.
+    pub fn is_at(&self, location: &str) -> bool {
+        self.location() == location || self.untidy_location().is_some_and(|it| it == location)
+    }
+
+    /// Where the last read found the state, which is where writes go. It is [`Self::location`],
+    /// unless the state is at the untidy one.
+    pub fn found_at(&self) -> String {
+        self.slot.found_at()
     }
 
     /// The state as it is stored now, or `None` if there is none. Takes no lock.
     pub async fn read(&self) -> Result<Option<State>, Error> {
         let mut seen = self.seen.lock().await;
         *seen = None;
-        Ok(self.load(&mut seen).await?.state.clone())
+        Ok(self.load(&mut seen).await?.state.as_deref().cloned())
     }
 
     /// Stores `state` at the next serial, unless its content is there already. Its own lineage and
@@ -82,12 +103,13 @@ impl Store {
     pub async fn write(&self, state: &State) -> Result<Stored, Error> {
         let mut seen = self.seen.lock().await;
         let seen = self.load(&mut seen).await?;
-        let nothing = State::default();
-        let stored = seen.state.as_ref().unwrap_or(&nothing);
-        if seen.in_doubt.is_none() && stored.same_content(state) {
-            return Ok(Stored::of(stored, false));
+        let (stored, state) = (seen.state.clone().unwrap_or_default(), state.clone());
+        let unchanged = Stored::of(&stored, false);
+        let (is_same, state) = off_workers(move || (stored.same_content(&state), state)).await?;
+        if is_same && seen.in_doubt.is_none() {
+            return Ok(unchanged);
         }
-        self.put(seen.successor(state.clone()), seen).await
+        self.put(seen.successor(state), seen).await
     }
 
     /// Stores `state` with its own lineage, as `state push` and a migration do. Without `force` it
@@ -96,14 +118,17 @@ impl Store {
     pub async fn push(&self, state: &State, force: bool) -> Result<Stored, Error> {
         let mut seen = self.seen.lock().await;
         let seen = self.load(&mut seen).await?;
-        let mut state = state.clone();
-        if let Some(stored) = seen.state.as_ref().filter(|_| !force) {
-            let refused = |cause| Error::Push { location: self.location(), cause };
-            state.check_push(stored).map_err(refused)?;
-        }
+        let (stored, state, location) = (seen.state.clone(), state.clone(), self.found_at());
+        let compare = move || {
+            if let Some(stored) = stored.as_ref().filter(|_| !force) {
+                state.check_push(stored).map_err(|cause| Error::Push { location, cause })?;
+            }
+            Ok::<_, Error>((stored.is_some_and(|stored| !stored.same_content(&state)), state))
+        };
+        let (replaces_content, mut state) = off_workers(compare).await??;
         if state.lineage.is_empty() {
             state = seen.successor(state);
-        } else if seen.state.as_ref().is_some_and(|stored| !stored.same_content(&state)) {
+        } else if replaces_content {
             state.serial = state.serial.saturating_add(1);
         }
         self.put(state, seen).await
@@ -111,14 +136,23 @@ impl Store {
 
     /// Writes the state again at the next serial, so that a former holder of the lock can write no
     /// more. It also mends a digest that such a holder died before recording.
-    pub async fn fence(&self) -> Result<Stored, Error> {
+    ///
+    /// Where there is no state, an empty one is written, unless `had_state` says that there was one.
+    /// That is [`Error::Vanished`], and nothing is written. The former holder is kept out all the
+    /// same, because it can write only over the content that it last saw.
+    pub async fn fence(&self, had_state: bool) -> Result<Stored, Error> {
         let mut seen = self.seen.lock().await;
         let blob = match self.slot.get().await {
             Err(Error::Digest { .. }) => self.slot.salvage().await?,
             other => other?,
         };
-        let seen = seen.insert(self.parse(blob)?);
-        self.put(seen.successor(seen.state.clone().unwrap_or_default()), seen).await
+        let had_state = had_state || seen.as_ref().is_some_and(|it| it.state.is_some());
+        let found = self.parse(blob).await?;
+        if had_state && found.state.is_none() {
+            return Err(Error::Vanished { location: self.found_at(), item: None });
+        }
+        let seen = seen.insert(found);
+        self.put(seen.successor(seen.state.as_deref().cloned().unwrap_or_default()), seen).await
     }
 
     /// The versions that the bucket has kept, newest first. Other backends have none.
@@ -135,9 +169,9 @@ impl Store {
         if !versions.iter().any(|version| version.id == id) {
             return Err(missing());
         }
-        let mut state = self.decode(&self.slot.version(id).await?)?.ok_or_else(missing)?;
+        let mut state = self.decode(self.slot.version(id).await?).await?.ok_or_else(missing)?;
         for version in &versions {
-            if let Ok(Some(latest)) = State::from_bytes(&self.slot.version(&version.id).await?) {
+            if let Ok(Some(latest)) = self.decode(self.slot.version(&version.id).await?).await {
                 state.serial = state.serial.max(latest.serial).saturating_add(1);
                 break;
             }
@@ -161,14 +195,14 @@ impl Store {
     /// this. Where the settings ask for no lock, it succeeds at once.
     pub async fn lock(&self, lock: &LockInfo, timeout: Duration) -> Result<(), Error> {
         let started = Instant::now();
-        let mut wait = FIRST_LOCK_WAIT;
+        let mut pauses = AWAITING_LOCK.build();
         loop {
             match self.slot.lock(lock).await {
                 Err(Error::Locked { .. } | Error::LockedByProcess { .. })
                     if started.elapsed() < timeout =>
                 {
-                    sleep(wait.min(timeout.saturating_sub(started.elapsed()))).await;
-                    wait = LONGEST_LOCK_WAIT.min(wait * 2);
+                    let left = timeout.saturating_sub(started.elapsed());
+                    sleep(pauses.next().map_or(left, |pause| pause.min(left))).await;
                 }
                 outcome => return outcome,
             }
@@ -196,36 +230,19 @@ impl Store {
     /// Fails with [`Error::TooLarge`] if `prior` would outgrow a Secret once it has the planned
     /// `objects` and `outputs`; pass only those that change. Values not yet known are estimated,
     /// and no room is gained from a deletion, which may come last.
-    pub fn foresee<'a>(
+    pub async fn foresee(
         &self,
         prior: &State,
-        objects: impl IntoIterator<Item = (&'a AbsInstance, &'a Value)>,
-        outputs: impl IntoIterator<Item = &'a Value>,
+        objects: Vec<(AbsInstance, Value)>,
+        outputs: Vec<Value>,
     ) -> Result<(), Error> {
-        let Some(room) = self.slot.room() else { return Ok(()) };
-        let mut unknowns = 0;
-        let mut text = |value: &Value| {
-            unknowns += count_unknowns(value);
-            json::encode_plain(&value.unknown_as_null()).unwrap_or_default()
-        };
-        let mut state = prior.clone();
-        for (address, value) in objects.into_iter().filter(|(_, value)| !value.is_null()) {
-            let attributes = Attributes::Json(Json::new(&text(value)).unwrap_or_default());
-            let object = prior.current(address).map(|it| Object::clone(it)).unwrap_or_default();
-            let provider = ProviderConfig::default_for(Provider::builtin());
-            state.set(address, None, &provider, Object { attributes, ..object });
-        }
-        let mut bytes = state.to_bytes();
-        outputs.into_iter().for_each(|value| bytes.extend(text(value).bytes()));
-        let size = (room.measure)(&bytes) + unknowns * UNKNOWN_ALLOWANCE;
-        if size <= room.limit {
+        let Some(Room { limit, measure }) = self.slot.room() else { return Ok(()) };
+        let prior = prior.clone();
+        let size = off_workers(move || expected_size(prior, &objects, &outputs, measure)).await?;
+        if size <= limit {
             return Ok(());
         }
-        Err(Error::TooLarge {
-            location: self.location(),
-            size: size as u64,
-            limit: room.limit as u64,
-        })
+        Err(Error::TooLarge { location: self.location(), size: size as u64, limit: limit as u64 })
     }
 
     /// Writes an empty state if there is none.
@@ -241,22 +258,26 @@ impl Store {
     async fn load<'a>(&self, seen: &'a mut Option<Seen>) -> Result<&'a mut Seen, Error> {
         match seen {
             Some(seen) => Ok(seen),
-            None => Ok(seen.insert(self.parse(self.slot.get().await?)?)),
+            None => Ok(seen.insert(self.parse(self.slot.get().await?).await?)),
         }
     }
 
-    fn parse(&self, blob: Blob) -> Result<Seen, Error> {
-        Ok(Seen { state: self.decode(&blob.bytes)?, known: blob.known, in_doubt: None })
+    async fn parse(&self, blob: Blob) -> Result<Seen, Error> {
+        let state = self.decode(blob.bytes).await?.map(Arc::new);
+        Ok(Seen { state, known: blob.known, in_doubt: None })
     }
 
-    fn decode(&self, bytes: &[u8]) -> Result<Option<State>, Error> {
-        State::from_bytes(bytes)
-            .map_err(|cause| Error::Unreadable { location: self.location(), cause })
+    async fn decode(&self, bytes: Bytes) -> Result<Option<State>, Error> {
+        let state = off_workers(move || State::from_bytes(&bytes)).await?;
+        state.map_err(|cause| Error::Unreadable { location: self.found_at(), cause })
     }
 
     async fn put(&self, state: State, seen: &mut Seen) -> Result<Stored, Error> {
-        let bytes = state.to_bytes();
-        let digest = digest(&bytes);
+        let encode = move || {
+            let bytes = Bytes::from(state.to_bytes());
+            (digest(&bytes), bytes, state)
+        };
+        let (digest, bytes, state) = off_workers(encode).await?;
         if seen.known.digests.len() > MAX_IN_DOUBT {
             seen.known.digests.remove(1);
         }
@@ -265,7 +286,7 @@ impl Store {
         self.slot.put(&bytes, &mut seen.known).await?;
         seen.known.digests = vec![digest];
         seen.in_doubt = None;
-        Ok(Stored::of(seen.state.insert(state), true))
+        Ok(Stored::of(seen.state.insert(state.into()), true))
     }
 }
 
@@ -284,6 +305,29 @@ impl Stored {
     fn of(state: &State, written: bool) -> Self {
         Self { lineage: state.lineage.clone(), serial: state.serial, written }
     }
+}
+
+/// The room that `state` will take, by `measure`, once it has these objects and outputs.
+fn expected_size(
+    mut state: State,
+    objects: &[(AbsInstance, Value)],
+    outputs: &[Value],
+    measure: fn(&[u8]) -> usize,
+) -> usize {
+    let mut unknowns = 0;
+    let mut text = |value: &Value| {
+        unknowns += count_unknowns(value);
+        json::encode_plain(&value.unknown_as_null()).unwrap_or_default()
+    };
+    for (address, value) in objects.iter().filter(|(_, value)| !value.is_null()) {
+        let attributes = Attributes::Json(Json::new(&text(value)).unwrap_or_default());
+        let object = state.current(address).map(|it| Object::clone(it)).unwrap_or_default();
+        let provider = ProviderConfig::default_for(Provider::builtin());
+        state.set(address, None, &provider, Object { attributes, ..object });
+    }
+    let mut bytes = state.to_bytes();
+    outputs.iter().for_each(|value| bytes.extend(text(value).bytes()));
+    measure(&bytes) + unknowns * UNKNOWN_ALLOWANCE
 }
 
 fn count_unknowns(value: &Value) -> usize {

@@ -45,8 +45,19 @@ pub fn hold<T>(
     operation: &str,
     work: impl FnOnce(&Held<'_>) -> Outcome<T>,
 ) -> Outcome<T> {
+    hold_with(context, store, locking, LockInfo::new(operation), work)
+}
+
+/// As [`hold`], with a lock whose id the caller chooses.
+pub fn hold_with<T>(
+    context: &Context,
+    store: Store,
+    locking: &Locking,
+    lock: LockInfo,
+    work: impl FnOnce(&Held<'_>) -> Outcome<T>,
+) -> Outcome<T> {
     context.watch_signals();
-    let lock = locking.lock.then(|| LockInfo::new(operation));
+    let lock = locking.lock.then_some(lock);
     if let Some(lock) = &lock {
         acquire(context, &store, lock, locking.lock_timeout)?;
     }

@@ -1,9 +1,9 @@
 //! Copies every workspace's state from one backend to another. Nothing is lost on either side.
 
 use super::flags::Locking;
-use super::lock::{Held, hold};
+use super::lock::{Held, hold_with};
 use super::{Context, Outcome, files};
-use crate::backend::{Backend, Settings};
+use crate::backend::{Backend, LockInfo, Settings};
 use crate::diag::Diagnostic;
 use crate::state::State;
 
@@ -28,10 +28,14 @@ impl Migration<'_> {
             {
                 continue;
             }
-            hold(context, source, locking, "migration source state", |source| {
-                let copied = hold(context, target, locking, "migration destination state", |it| {
-                    self.copy(source, it)
-                })?;
+            // Both locks have one id. A state that moves from an untidy key to the tidy spelling of
+            // that key has the destination's lock among its own.
+            let first = LockInfo::new("migration source state");
+            let second =
+                LockInfo { operation: "migration destination state".into(), ..first.clone() };
+            hold_with(context, source, locking, first, |source| {
+                let copied =
+                    hold_with(context, target, locking, second, |it| self.copy(source, it))?;
                 // Left in place, it would be offered again at each `init` of a fresh data directory.
                 if copied && *previous == Settings::default() {
                     source.write(&State::default())?;
@@ -51,7 +55,7 @@ impl Migration<'_> {
         if is_same(&state, &present) {
             return Ok(false);
         }
-        let (from, to) = (source.store.location(), target.store.location());
+        let (from, to) = (source.store.found_at(), target.store.found_at());
         let mut question = format!("Copy the state at {from} ({}) to {to}?", outline(&state));
         if !present.is_empty() {
             question += &format!(" It replaces the state there ({}).", outline(&present));

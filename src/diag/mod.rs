@@ -3,11 +3,13 @@
 //! A [`Diagnostic`] is a problem with what the user gave us. It carries its own source text, so it
 //! can be printed anywhere. Failures of the machinery are each module's own error enum.
 
+mod cause;
 mod print;
 mod span;
 
 use std::collections::HashSet;
 
+pub use cause::Cause;
 pub use span::{Source, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

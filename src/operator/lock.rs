@@ -28,7 +28,7 @@ impl Run<'_, '_> {
             && self.is_ours(holder)
         {
             self.disown_earlier_runs().await?;
-            fence(site).await?;
+            fence(site, self.had_state(site)).await?;
             site.store.unlock(&holder.id).await?;
             taken = site.store.lock(&lock, Duration::ZERO).await;
         }
@@ -135,7 +135,7 @@ impl Run<'_, '_> {
         };
         let mended = async {
             self.store_parked(site, was_held).await?;
-            fence(site).await
+            fence(site, self.had_state(site)).await
         };
         let mended = mended.await;
         if mended.is_ok() {
@@ -170,6 +170,11 @@ impl Run<'_, '_> {
         }
     }
 
+    fn had_state(&self, site: &Site) -> bool {
+        let home = self.record.home.as_ref();
+        home.is_some_and(|home| site.store.is_at(&home.location) && !home.lineage.is_empty())
+    }
+
     fn is_ours(&self, lock: &LockInfo) -> bool {
         lock.info.contains(&self.report.uid)
     }
@@ -177,8 +182,8 @@ impl Run<'_, '_> {
 
 /// Rewrites the state, so that a former holder's next write of it is refused. A state that is gone
 /// or corrupt is left for the read that follows to report.
-async fn fence(site: &Site) -> Result<(), Failure> {
-    match site.store.fence().await {
+async fn fence(site: &Site, had_state: bool) -> Result<(), Failure> {
+    match site.store.fence(had_state).await {
         Ok(_) | Err(backend::Error::Vanished { .. } | backend::Error::Unreadable { .. }) => Ok(()),
         Err(error) => Err(error.into()),
     }

@@ -82,7 +82,7 @@ impl Run<'_, '_> {
             let waits = |error| self.unstored(error);
             let present = match site.store.read().await {
                 Err(backend::Error::Digest { .. }) if was_held => {
-                    site.store.fence().await.map_err(waits)?;
+                    site.store.fence(true).await.map_err(waits)?;
                     site.store.read().await
                 }
                 read => read,

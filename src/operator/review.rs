@@ -50,7 +50,7 @@ impl Run<'_, '_> {
             Review { plan, state, replacements, check, is_drift: false, verdict: None };
         if review.plan.needs_apply() || !self.record.creating.is_empty() {
             if self.spec.apply != ApplyMode::Never {
-                foresee(site, &review.plan)?;
+                foresee(site, &review.plan).await?;
             }
             self.judge(prepared, &mut review)?;
         } else if !self.has_stale_notes(prepared, &review.plan, &review.state) {
@@ -235,11 +235,12 @@ impl Run<'_, '_> {
     }
 }
 
-fn foresee(site: &Site, plan: &Plan) -> Result<(), Failure> {
+async fn foresee(site: &Site, plan: &Plan) -> Result<(), Failure> {
     let objects = plan.changes.iter().filter(|change| change.is_notable());
     let outputs = plan.outputs.values().filter(|output| output.action != Action::NoOp);
-    let objects = objects.map(|change| (&change.address, &change.after));
-    site.store.foresee(&plan.prior, objects, outputs.map(|output| &output.after)).map_err(|error| {
+    let objects = objects.map(|change| (change.address.clone(), change.after.clone())).collect();
+    let outputs = outputs.map(|output| output.after.clone()).collect();
+    site.store.foresee(&plan.prior, objects, outputs).await.map_err(|error| {
         Reason::StateTooLarge.because(format!(
             "{error}. Nothing was applied. Name a bucket in spec.backend.s3, and if there are \
              resources already, set spec.backend.migrateFrom to \"{}\"",

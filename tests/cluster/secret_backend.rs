@@ -55,8 +55,8 @@ async fn what_is_foreseen_to_fit_a_secret_does() {
     for (bytes, fits) in [(800_000, true), (1_100_000, false)] {
         let noise: Vec<u8> = std::iter::repeat_with(rand::random).take(bytes).collect();
         let value = Value::string(hex::encode(noise));
-        assert_eq!(store.foresee(&State::default(), [], [&value]).is_ok(), fits);
         let mut state = State::default();
+        assert_eq!(store.foresee(&state, Vec::new(), vec![value.clone()]).await.is_ok(), fits);
         state.outputs.insert("a".into(), Output { value, sensitive: false, deprecated: None });
         match store.write(&state).await {
             Ok(_) => assert!(fits),

@@ -1,6 +1,7 @@
 //! The local and S3 backends, on the emulator and taking turns with OpenTofu.
 
 mod local;
+mod locations;
 mod s3;
 mod settings;
 

@@ -8,6 +8,7 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use md5::{Digest, Md5};
 
+use super::keys::StateKeys;
 use crate::aws::{AssumeRole, Endpoints, Keys, Metadata, Options, Role, Transport, WebIdentity};
 use crate::backend::settings::Reader;
 use crate::backend::{Context, Settings};
@@ -19,8 +20,7 @@ const MAX_FILE: u64 = 4 << 20;
 
 pub(super) struct Config {
     pub bucket: String,
-    pub key: String,
-    pub workspace_key_prefix: String,
+    pub keys: StateKeys,
     pub table: Option<String>,
     pub use_lockfile: bool,
     pub encryption: Encryption,
@@ -56,10 +56,7 @@ impl Config {
         read.exclusive("allowed_account_ids", "forbidden_account_ids");
         let config = Self {
             bucket: read.required("bucket"),
-            key: read.required("key"),
-            workspace_key_prefix: read
-                .string_or_empty("workspace_key_prefix")
-                .unwrap_or("env:".into()),
+            keys: StateKeys::read(&mut read),
             table: read.string("dynamodb_table"),
             use_lockfile: read.flag("use_lockfile"),
             encryption: encryption(&mut read, context),
@@ -71,13 +68,6 @@ impl Config {
             forbidden_accounts: read.list("forbidden_account_ids"),
             aws: options(&mut read, context),
         };
-        for (name, path) in
-            [("key", &config.key), ("workspace_key_prefix", &config.workspace_key_prefix)]
-        {
-            if path.starts_with('/') || path.ends_with('/') {
-                read.refuse(name, "must not start or end with a slash");
-            }
-        }
         read.finish(config)
     }
 }

@@ -5,6 +5,7 @@ use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 
 use super::{Bucket, Error};
 use crate::aws::describe;
+use crate::diag::Cause;
 
 /// DynamoDB and STS refuse credentials with these codes and the status 400.
 const REFUSALS: [&str; 6] = [
@@ -19,11 +20,14 @@ const REFUSALS: [&str; 6] = [
 pub(super) struct Failure {
     pub status: Option<u16>,
     pub code: String,
-    reason: String,
+    reason: Cause,
     is_refusal: bool,
 }
 
-impl<E: ProvideErrorMetadata + std::error::Error + 'static> From<SdkError<E>> for Failure {
+impl<E> From<SdkError<E>> for Failure
+where
+    E: ProvideErrorMetadata + std::error::Error + Send + Sync + 'static,
+{
     fn from(error: SdkError<E>) -> Self {
         let reply = error.raw_response();
         let status = reply.map(|reply| reply.status().as_u16());
@@ -42,7 +46,7 @@ impl<E: ProvideErrorMetadata + std::error::Error + 'static> From<SdkError<E>> fo
         let is_refusal = matches!(status, Some(401 | 403))
             || REFUSALS.contains(&code.as_str())
             || causes.any(|cause| cause.is::<CredentialsError>());
-        Self { status, code, reason, is_refusal }
+        Self { status, code, reason: Cause::new(reason, error), is_refusal }
     }
 }
 

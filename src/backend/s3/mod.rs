@@ -2,6 +2,7 @@
 
 mod config;
 mod failure;
+mod keys;
 mod object;
 mod table;
 
@@ -9,23 +10,41 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use backon::BackoffBuilder;
+use bytes::Bytes;
 
 use self::config::Config;
 use self::failure::Failure;
+use self::keys::StateKeys;
 use self::object::{Condition, Object, Put};
 use self::table::Items;
+use super::settings::Reader;
+use super::untidy::TwoLocations;
 use super::{
-    Blob, Context, DEFAULT_WORKSPACE, Error, Known, LockInfo, Place, Settings, Slot, Version,
-    digest,
+    Blob, Context, Error, Known, LockInfo, Settings, Slot, Storage, Version, digest,
+    either_unlocked, off_workers,
 };
 use crate::aws::{self, Clients};
+use crate::back_off::BackOff;
 use crate::diag::{Diagnostic, Diagnostics};
 
 /// A reader takes no lock, so it may come between somebody's write of the state and of its digest.
-const DIGEST_WAITS: [u64; 5] = [50, 150, 400, 800, 1600];
-/// The pause before each try of a conditional write. One is tried again when what refused it cannot
-/// be seen: it is gone already, or is itself a write still under way.
-const ATTEMPTS: [u64; 6] = [0, 0, 100, 300, 900, 2700];
+const AWAITING_DIGEST: BackOff = BackOff::new(FIRST_PAUSE, LONGEST_PAUSE).retries(5);
+/// A conditional write is tried again when what refused it cannot be seen: that is gone already, or
+/// is itself a write still under way.
+const CONDITIONAL_WRITE: BackOff = BackOff::new(FIRST_PAUSE, LONGEST_PAUSE).retries(6);
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_millis(1600);
+
+/// What [`super::Store::location`] gives for this workspace under these `s3` settings, found without
+/// credentials or a request. `None` if the settings lack a bucket or a key.
+///
+/// Settings that are spelt differently but name one state give the same location.
+pub fn s3_location(settings: &Settings, workspace: &str) -> Option<String> {
+    let mut read = Reader::new(settings);
+    let (bucket, _) = read.string("bucket").zip(read.string("key"))?;
+    Some(format!("s3://{bucket}/{}", StateKeys::read(&mut read).of(workspace)))
+}
 
 #[derive(Clone)]
 pub(super) struct Bucket {
@@ -78,44 +97,44 @@ impl Bucket {
         format!("s3://{}", self.config.bucket)
     }
 
-    /// What precedes the name of a workspace in a key.
-    fn prefix(&self) -> String {
-        match self.config.workspace_key_prefix.as_str() {
-            "" => String::new(),
-            prefix => format!("{prefix}/"),
-        }
+    fn state_object(&self, key: String) -> Box<dyn Slot> {
+        let config = &self.config;
+        let lock_file = || Object::new(self, format!("{key}.tflock"), &config.lock_tags);
+        Box::new(StateObject {
+            lock_file: config.use_lockfile.then(lock_file),
+            items: config.table.as_ref().map(|table| Items::new(self, table, &key)),
+            state: Object::new(self, key, &config.state_tags),
+        })
     }
 }
 
 #[async_trait]
-impl Place for Bucket {
+impl Storage for Bucket {
     fn slot(&self, workspace: &str) -> Result<Box<dyn Slot>, Error> {
-        let config = &self.config;
-        let key = match workspace {
-            DEFAULT_WORKSPACE => config.key.clone(),
-            other => format!("{}{other}/{}", self.prefix(), config.key),
-        };
-        let lock_file = || Object::new(self, format!("{key}.tflock"), &config.lock_tags);
-        Ok(Box::new(StateObject {
-            lock_file: config.use_lockfile.then(lock_file),
-            items: config.table.as_ref().map(|table| Items::new(self, table, &key)),
-            state: Object::new(self, key, &config.state_tags),
-        }))
+        let keys = &self.config.keys;
+        let tidy = self.state_object(keys.of(workspace));
+        Ok(match keys.untidy(workspace) {
+            Some(key) => Box::new(TwoLocations::new(tidy, self.state_object(key))),
+            None => tidy,
+        })
     }
 
+    /// OpenTofu's own list leaves out a workspace whose key it has tidied. This list has it, so that
+    /// a migration leaves no state behind.
     async fn workspaces(&self) -> Result<Vec<String>, Error> {
-        let prefix = self.prefix();
-        let request =
-            self.clients.s3().list_objects_v2().bucket(&self.config.bucket).prefix(&prefix);
-        let mut pages = request.into_paginator().send();
+        let Config { bucket, keys, .. } = &*self.config;
         let mut names = Vec::new();
-        while let Some(page) = pages.next().await {
-            let page =
-                page.map_err(|it| Failure::from(it).in_bucket(self, "list", self.location()))?;
-            names.extend(page.contents().iter().filter_map(|object| {
-                let (name, key) = object.key()?.strip_prefix(&prefix)?.split_once('/')?;
-                (key == self.config.key).then(|| name.to_owned())
-            }));
+        for prefix in keys.prefixes() {
+            let request = self.clients.s3().list_objects_v2().bucket(bucket).prefix(&prefix);
+            let mut pages = request.into_paginator().send();
+            while let Some(page) = pages.next().await {
+                let page =
+                    page.map_err(|it| Failure::from(it).in_bucket(self, "list", self.location()))?;
+                let listed = page.contents().iter().filter_map(|object| object.key());
+                names.extend(
+                    listed.filter_map(|key| keys.workspace_at(&prefix, key)).map(String::from),
+                );
+            }
         }
         Ok(names)
     }
@@ -134,8 +153,8 @@ impl StateObject {
         Ok((blob?, recorded?))
     }
 
-    async fn put_state(&self, bytes: &[u8], known: &mut Known) -> Result<(), Error> {
-        for wait in ATTEMPTS {
+    async fn put_state(&self, bytes: &Bytes, known: &mut Known) -> Result<(), Error> {
+        for wait in attempts() {
             pause(wait).await;
             let condition = known.etag.as_deref().map_or(Condition::Absent, Condition::Unchanged);
             if let Put::Done(etag) = self.state.put(bytes, condition).await? {
@@ -144,11 +163,11 @@ impl StateObject {
             }
             // What stands in the way may be a write of our own, whose reply was lost.
             let found = self.state.get().await?;
-            if !known.covers(&found.bytes) {
+            if !known.covers(&found) {
                 return Err(Error::Conflict { location: self.location() });
             }
             known.etag = found.known.etag;
-            if found.bytes == bytes {
+            if found.bytes == *bytes {
                 return Ok(());
             }
         }
@@ -156,10 +175,10 @@ impl StateObject {
     }
 
     async fn lock_with_file(&self, file: &Object, lock: &LockInfo) -> Result<(), Error> {
-        let text = lock.to_json(&self.state.path());
-        for wait in ATTEMPTS {
+        let text = Bytes::from(lock.to_json(&self.state.path()));
+        for wait in attempts() {
             pause(wait).await;
-            if let Put::Done(_) = file.put(text.as_bytes(), Condition::Nobody).await? {
+            if let Put::Done(_) = file.put(&text, Condition::Nobody).await? {
                 return Ok(());
             }
             if let Some((holder, _)) = self.file_holder(file).await? {
@@ -170,7 +189,7 @@ impl StateObject {
     }
 
     async fn lock_with_item(&self, items: &Items, lock: &LockInfo) -> Result<(), Error> {
-        for wait in ATTEMPTS {
+        for wait in attempts() {
             pause(wait).await;
             if items.put_lock(lock.to_json(&self.state.path())).await? {
                 return Ok(());
@@ -196,7 +215,7 @@ impl StateObject {
             return Err(Error::not_held(self.location(), id, None));
         };
         // The condition keeps a request that is late, or sent twice, from taking the next holder's.
-        for (index, wait) in ATTEMPTS.into_iter().enumerate() {
+        for (index, wait) in attempts().enumerate() {
             pause(wait).await;
             match self.file_holder(file).await? {
                 Some((holder, etag)) if holder.id == id => {
@@ -233,7 +252,7 @@ impl Slot for StateObject {
     }
 
     async fn get(&self) -> Result<Blob, Error> {
-        let mut waits = DIGEST_WAITS.into_iter();
+        let mut waits = AWAITING_DIGEST.build();
         loop {
             let (blob, recorded) = self.get_both().await?;
             let Some(recorded) = recorded.filter(|it| !blob.known.digests.contains(it)) else {
@@ -245,7 +264,7 @@ impl Slot for StateObject {
             }
             let (location, item) = (self.location(), table::digest_id(&self.state.path()));
             return Err(match blob.bytes.is_empty() {
-                true => Error::Vanished { location, item },
+                true => Error::Vanished { location, item: Some(item) },
                 false => Error::Digest { location, item, recorded, found: digest(&blob.bytes) },
             });
         }
@@ -257,11 +276,13 @@ impl Slot for StateObject {
         Ok(blob)
     }
 
-    async fn put(&self, bytes: &[u8], known: &mut Known) -> Result<(), Error> {
+    async fn put(&self, bytes: &Bytes, known: &mut Known) -> Result<(), Error> {
         self.put_state(bytes, known).await?;
         let Some(items) = &self.items else { return Ok(()) };
+        let content = bytes.clone();
+        let digest = off_workers(move || digest(&content)).await?;
         let previous = known.digests.iter().chain(&known.stale_digest);
-        match items.put_digest(digest(bytes), previous).await? {
+        match items.put_digest(digest, previous).await? {
             true => Ok(()),
             false => Err(Error::Conflict { location: self.location() }),
         }
@@ -300,28 +321,26 @@ impl Slot for StateObject {
         Ok(items.lock().await?.map(|(holder, _)| holder))
     }
 
-    /// A holder that died between its two locks has only one, so releasing either is success.
     async fn unlock(&self, id: &str) -> Result<(), Error> {
-        let rank = |outcome: &Result<(), Error>| match outcome {
-            Err(Error::NotLocked { .. }) => 0,
-            Err(Error::OtherLock { .. }) => 1,
-            Ok(()) => 2,
-            Err(_) => 3,
-        };
-        std::cmp::max_by_key(self.unlock_item(id).await, self.unlock_file(id).await, rank)
+        either_unlocked(self.unlock_item(id).await, self.unlock_file(id).await)
     }
 
     async fn versions(&self) -> Result<Vec<Version>, Error> {
         self.state.versions().await
     }
 
-    async fn version(&self, id: &str) -> Result<Vec<u8>, Error> {
+    async fn version(&self, id: &str) -> Result<Bytes, Error> {
         Ok(self.state.get_version(Some(id)).await?.bytes)
     }
 }
 
-async fn pause(milliseconds: u64) {
-    if milliseconds > 0 {
-        tokio::time::sleep(Duration::from_millis(milliseconds)).await;
+/// The pause before each attempt at a conditional write.
+fn attempts() -> impl Iterator<Item = Duration> {
+    std::iter::once(Duration::ZERO).chain(CONDITIONAL_WRITE.build())
+}
+
+async fn pause(length: Duration) {
+    if !length.is_zero() {
+        tokio::time::sleep(length).await;
     }
 }

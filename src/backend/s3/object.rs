@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 
 use aws_sdk_s3::types::{ChecksumAlgorithm, ObjectCannedAcl, ServerSideEncryption};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use bytes::Bytes;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use sha2::{Digest, Sha256};
 
 use super::config::Encryption;
 use super::{Blob, Bucket, Error, Failure, Version};
 use crate::aws::describe;
-use crate::backend::MAX_STATE;
+use crate::backend::{MAX_STATE, off_workers};
+use crate::diag::Cause;
 
 const CUSTOMER_ALGORITHM: &str = "AES256";
 /// Older versions than these are not offered.
@@ -78,7 +80,9 @@ impl Object {
         {
             Ok(reply) => reply,
             // Not any 404: one from a proxy or a wrong endpoint says nothing about the state.
-            Err(failure) if failure.code == "NoSuchKey" => return Ok(Blob::new(Vec::new(), None)),
+            Err(failure) if failure.code == "NoSuchKey" => {
+                return Blob::new(Vec::new(), None).await;
+            }
             Err(failure) => return Err(self.failed("read", failure)),
         };
         let (mut body, mut bytes) = (reply.body, Vec::new());
@@ -86,26 +90,29 @@ impl Object {
         let cut = |error| Error::Failed {
             step: "read",
             location: self.location(),
-            reason: describe(&error),
+            reason: Cause::new(describe(&error), error),
         };
         while announced.max(bytes.len() as u64) <= MAX_STATE {
             match body.try_next().await.map_err(cut)? {
                 Some(chunk) => bytes.extend_from_slice(&chunk),
-                None => return Ok(Blob::new(bytes, Some(reply.e_tag.unwrap_or_default()))),
+                None => return Blob::new(bytes, Some(reply.e_tag.unwrap_or_default())).await,
             }
         }
         let size = announced.max(bytes.len() as u64);
         Err(Error::TooLarge { location: self.location(), size, limit: MAX_STATE })
     }
 
-    pub async fn put(&self, bytes: &[u8], condition: Condition<'_>) -> Result<Put, Error> {
-        let mut outcome = self.send(bytes, Some(condition)).await;
+    pub async fn put(&self, bytes: &Bytes, condition: Condition<'_>) -> Result<Put, Error> {
+        let (content, is_wanted) = (bytes.clone(), self.bucket.config.checksum);
+        let checksum = move || is_wanted.then(|| BASE64_STANDARD.encode(Sha256::digest(content)));
+        let checksum = off_workers(checksum).await?;
+        let mut outcome = self.send(bytes, checksum.clone(), Some(condition)).await;
         // Some stores that resemble S3 have no conditional writes. The lock is then the only guard,
         // as it is for the CLIs.
         if !matches!(condition, Condition::Nobody)
             && outcome.as_ref().is_err_and(|it| it.status == Some(501))
         {
-            outcome = self.send(bytes, None).await;
+            outcome = self.send(bytes, checksum, None).await;
         }
         match outcome {
             Ok(etag) => Ok(Put::Done(etag)),
@@ -170,7 +177,8 @@ impl Object {
 
     async fn send(
         &self,
-        bytes: &[u8],
+        bytes: &Bytes,
+        checksum: Option<String>,
         condition: Option<Condition<'_>>,
     ) -> Result<Option<String>, Failure> {
         let Bucket { clients, config } = &self.bucket;
@@ -180,12 +188,10 @@ impl Object {
             .bucket(&config.bucket)
             .key(&self.key)
             .content_type("application/json")
-            .body(bytes.to_vec().into())
+            .body(bytes.clone().into())
             // A bucket with Object Lock wants the algorithm named.
             .set_checksum_algorithm(config.checksum.then_some(ChecksumAlgorithm::Sha256))
-            .set_checksum_sha256(
-                config.checksum.then(|| BASE64_STANDARD.encode(Sha256::digest(bytes))),
-            )
+            .set_checksum_sha256(checksum)
             .set_acl(config.acl.as_deref().map(ObjectCannedAcl::from))
             .set_tagging(self.tagging.clone());
         let request = match &config.encryption {

@@ -3,7 +3,6 @@ use std::sync::Mutex;
 use async_trait::async_trait;
 
 use super::*;
-use crate::backend::Room;
 use crate::value::Type;
 
 /// A slot in memory, whose next write can be made to land and then report a failure.
@@ -17,12 +16,13 @@ impl Slot for Memory {
     }
 
     async fn get(&self) -> Result<Blob, Error> {
-        Ok(Blob::new(self.0.lock().unwrap().0.clone(), None))
+        let content = self.0.lock().unwrap().0.clone();
+        Blob::new(content, None).await
     }
 
-    async fn put(&self, bytes: &[u8], known: &mut Known) -> Result<(), Error> {
+    async fn put(&self, bytes: &Bytes, known: &mut Known) -> Result<(), Error> {
         let (content, loses_reply) = &mut *self.0.lock().unwrap();
-        if !known.covers(content) {
+        if !known.digests.contains(&digest(content)) {
             return Err(Error::Conflict { location: self.location() });
         }
         *content = bytes.to_vec();
@@ -87,7 +87,7 @@ async fn a_fence_stops_the_former_writer() {
     let memory = Memory::default();
     let old = memory.store();
     assert!(old.read().await.unwrap().is_none());
-    assert_eq!(memory.store().fence().await.unwrap().serial, 1);
+    assert_eq!(memory.store().fence(false).await.unwrap().serial, 1);
     for _ in 0..2 {
         assert!(matches!(old.write(&holding("a.a")).await, Err(Error::Conflict { .. })));
     }
@@ -110,18 +110,34 @@ async fn an_unreadable_state_is_never_overwritten() {
     let memory = Memory::default();
     memory.0.lock().unwrap().0 = b"{\"version\":5}".to_vec();
     let (store, state) = (memory.store(), holding("a.a"));
-    for outcome in [store.write(&state).await, store.push(&state, true).await, store.fence().await]
+    for outcome in
+        [store.write(&state).await, store.push(&state, true).await, store.fence(false).await]
     {
         assert!(matches!(outcome, Err(Error::Unreadable { .. })));
     }
     assert_eq!(memory.0.lock().unwrap().0, b"{\"version\":5}");
 }
 
-#[test]
-fn a_state_too_large_is_foreseen() {
-    let (store, address) = (Memory::default().store(), "a.a".parse().unwrap());
-    let fits = |value: Value| store.foresee(&State::default(), [(&address, &value)], []).is_ok();
-    assert!(fits(Value::string("x".repeat(500))));
-    assert!(!fits(Value::string("x".repeat(1000))));
-    assert!(!fits(Value::tuple(vec![Value::unknown(Type::String); 20])));
+#[tokio::test]
+async fn a_fence_makes_no_new_state_where_one_has_vanished() {
+    let memory = Memory::default();
+    let old = memory.store();
+    old.write(&holding("a.a")).await.unwrap();
+    memory.delete().await.unwrap();
+    for outcome in [memory.store().fence(true).await, old.fence(false).await] {
+        assert!(matches!(outcome, Err(Error::Vanished { .. })));
+    }
+    assert!(matches!(old.write(&holding("a.b")).await, Err(Error::Conflict { .. })));
+    assert!(memory.store().read().await.unwrap().is_none());
+}
+
+#[tokio::test]
+async fn a_state_too_large_is_foreseen() {
+    let fits = async |value: Value| {
+        let objects = vec![("a.a".parse().unwrap(), value)];
+        Memory::default().store().foresee(&State::default(), objects, Vec::new()).await.is_ok()
+    };
+    assert!(fits(Value::string("x".repeat(500))).await);
+    assert!(!fits(Value::string("x".repeat(1000))).await);
+    assert!(!fits(Value::tuple(vec![Value::unknown(Type::String); 20])).await);
 }

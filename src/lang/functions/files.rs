@@ -30,7 +30,7 @@ pub(super) fn functions() -> Vec<Function> {
         }),
         function("dirname", [STRING], Type::String, |call| {
             let folder = call.str(0).trim_end_matches(|it| it != '/');
-            Ok(text(&clean(Path::new(folder))))
+            Ok(text(&clean_path(Path::new(folder))))
         }),
         function("file", [STRING], Type::String, |call| marked(call, read_text(call)?)),
         function("filebase64", [STRING], Type::String, |call| {
@@ -102,7 +102,9 @@ fn named(call: &Call) -> Result<PathBuf> {
 
 fn absolute(call: &Call, path: &Path) -> Result<PathBuf> {
     let whole = std::path::absolute(Path::new(".").join(&call.context.dir).join(path));
-    Ok(clean(&whole.map_err(|error| wrong(0, "The path has no absolute form").because(error))?))
+    Ok(clean_path(
+        &whole.map_err(|error| wrong(0, "The path has no absolute form").because(error))?,
+    ))
 }
 
 fn expand_home(call: &Call) -> Result<PathBuf> {
@@ -110,14 +112,14 @@ fn expand_home(call: &Call) -> Result<PathBuf> {
         None => Ok(call.str(0).into()),
         Some(rest) if rest.is_empty() || rest.starts_with('/') => {
             let home = std::env::home_dir().ok_or_else(|| wrong(0, "There is no home folder"))?;
-            Ok(clean(&home.join(rest.trim_start_matches('/'))))
+            Ok(clean_path(&home.join(rest.trim_start_matches('/'))))
         }
         Some(_) => Err(wrong(0, "~ can stand only for this user's home folder")),
     }
 }
 
 /// The shortest spelling of a path, found without looking at the disk.
-fn clean(path: &Path) -> PathBuf {
+pub fn clean_path(path: &Path) -> PathBuf {
     let mut parts = Vec::new();
     for part in path.components() {
         match (part, parts.last()) {
@@ -143,11 +145,11 @@ fn text(path: &Path) -> Value {
 fn file_set(call: &Call) -> Result {
     let base = absolute(call, Path::new(call.str(0)))?;
     // The search starts in the deepest folder that the pattern names outright.
-    let pattern = clean(Path::new(call.str(1).trim_start_matches('/')));
+    let pattern = clean_path(Path::new(call.str(1).trim_start_matches('/')));
     let pattern = format!("./{}", pattern.display());
     let fixed = pattern.split(glob::SPECIAL).next().unwrap_or_default();
     let (folder, pattern) = pattern.split_at(fixed.trim_end_matches(|it| it != '/').len());
-    let start = clean(&base.join(folder));
+    let start = clean_path(&base.join(folder));
     let matcher =
         glob::compile(pattern).ok_or_else(|| call.refuse(1, "The pattern is not valid"))?;
     let depth = if pattern.contains("**") { usize::MAX } else { pattern.split('/').count() };

@@ -36,6 +36,7 @@ use crate::diag::{Diagnostics, Source};
 use crate::value::Value;
 
 pub use call::Function;
+pub use files::clean_path;
 pub use tfvars::{decode_tfvars, encode_expr, encode_tfvars};
 pub use time::parse_duration;
 

@@ -100,7 +100,7 @@ async fn a_state_that_contradicts_its_digest_is_refused_until_it_is_fenced() {
     // As a writer leaves it that dies before it records the digest.
     store("digest", json!({"dynamodb_table": null})).await.write(&holding("a.b")).await.unwrap();
     assert!(matches!(new.read().await, Err(Error::Digest { .. })));
-    assert_eq!(new.fence().await.unwrap().serial, 3);
+    assert_eq!(new.fence(true).await.unwrap().serial, 3);
     assert!(matches!(old.write(&holding("a.c")).await, Err(Error::Conflict { .. })));
     assert!(old.read().await.unwrap().unwrap().same_content(&holding("a.b")));
 }
@@ -284,6 +284,34 @@ async fn only_a_missing_key_means_no_state() {
         let (more, _) = mock(status, "not S3").await;
         assert!(matches!(store("k", more).await.read().await, Err(Error::Failed { .. })));
     }
+}
+
+#[tokio::test]
+async fn a_failure_keeps_its_cause() {
+    let (more, _) = mock(500, "not S3").await;
+    let error = store("k", more).await.read().await.unwrap_err();
+    let mut causes =
+        std::iter::successors(Some(&error as &dyn std::error::Error), |it| (*it).source());
+    assert!(causes.any(|cause| cause.is::<aws_sdk_s3::operation::get_object::GetObjectError>()));
+}
+
+#[tokio::test]
+async fn a_tidy_key_is_read_with_one_request() {
+    let (more, heads) = scripted(&[ABSENT]).await;
+    let store = open("net/k", more).await.unwrap().store("dev").unwrap();
+    assert!(store.read().await.unwrap().is_none());
+    assert_eq!(heads.try_iter().count(), 1);
+}
+
+#[tokio::test]
+async fn a_fence_without_a_table_makes_no_new_state_where_one_has_vanished() {
+    let old = store("fence-gone", lock_file_only()).await;
+    old.write(&holding("a.a")).await.unwrap();
+    moto().call("s3", "delete_object", object("fence-gone"));
+    let fenced = store("fence-gone", lock_file_only()).await.fence(true).await;
+    assert!(matches!(fenced, Err(Error::Vanished { .. })));
+    assert!(matches!(old.write(&holding("a.b")).await, Err(Error::Conflict { .. })));
+    assert_eq!(moto().object("fence-gone"), None);
 }
 
 #[tokio::test]
