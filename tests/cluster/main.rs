@@ -28,6 +28,7 @@ mod plugin;
 mod plugin_diff;
 mod plugin_new;
 mod plugin_user;
+mod release;
 mod restarts;
 mod rig;
 mod secret_backend;

@@ -1,10 +1,19 @@
 //! The tests' cluster, emulator and operator, kept running for `./dev up` and `./dev demo`.
 //!
 //! Once they are ready it writes `$FURROW_STAGE/env`, for a shell to source, and it ends when that
-//! file is removed.
+//! file is removed. With `$FURROW_RECORD` set, as by `./dev record`, it runs [`record`] instead.
 
 #[path = "../support/mod.rs"]
 pub mod support;
+
+/// The parts of the cluster tests that the recorder uses too.
+#[path = "../cluster"]
+pub mod cluster {
+    pub mod fixtures;
+    pub mod rig;
+}
+
+mod record;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -16,6 +25,13 @@ use serde_json::json;
 use support::{Stage, cli_config, tool};
 
 fn main() {
+    match env::var_os("FURROW_RECORD") {
+        Some(folder) => record::record().save(folder.as_ref()),
+        None => keep_running(),
+    }
+}
+
+fn keep_running() {
     let folder = PathBuf::from(env::var_os("FURROW_STAGE").expect("./dev up starts this"));
     let mut stage = Stage::start(json!({"driftWatch": {}}));
     stage.cluster.start_controllers();

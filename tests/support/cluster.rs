@@ -16,6 +16,7 @@ pub const OPERATOR_NAMESPACE: &str = "furrow-system";
 pub struct Cluster {
     dir: PathBuf,
     url: String,
+    etcd_url: String,
     admin: PathBuf,
     controllers: OnceLock<Server>,
     _api_server: Server,
@@ -35,7 +36,8 @@ impl Cluster {
             let mut probe = command("kubectl");
             run(probe.env("KUBECONFIG", &admin).args(["get", "--raw", "/readyz"])).code == Some(0)
         });
-        Self { dir, url, admin, controllers: OnceLock::new(), _api_server: api_server, _etcd: etcd }
+        let controllers = OnceLock::new();
+        Self { dir, url, etcd_url, admin, controllers, _api_server: api_server, _etcd: etcd }
     }
 
     /// Starts garbage collection, the deletion of namespaces and the aggregation of roles, once.
@@ -78,6 +80,17 @@ impl Cluster {
     #[track_caller]
     pub fn apply(&self, manifest: impl ToString) {
         run_with_input(&mut self.command("kubectl", "apply -f -"), &manifest.to_string()).ok();
+    }
+
+    /// Writes a Workspace straight into etcd, as restoring a backup would. Unlike one that the API
+    /// server creates, it keeps its UID, generation, status and field managers.
+    #[track_caller]
+    pub fn restore_workspace(&self, workspace: &Value) {
+        let [namespace, name] =
+            ["namespace", "name"].map(|field| workspace["metadata"][field].as_str().unwrap());
+        let key = format!("/registry/furrow.dev/workspaces/{namespace}/{name}");
+        let mut put = self.command("etcdctl", ["--endpoints", &self.etcd_url, "put", &key]);
+        run_with_input(&mut put, &workspace.to_string()).ok();
     }
 
     /// Installs or upgrades the chart with `values`.

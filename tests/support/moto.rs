@@ -42,7 +42,11 @@ impl Moto {
     }
 
     pub fn start() -> Self {
-        let port = free_port();
+        Self::start_on(free_port())
+    }
+
+    /// Starts an emulator on this port of loopback, which must be free.
+    pub fn start_on(port: u16) -> Self {
         let url = format!("http://127.0.0.1:{port}");
         let mut server = Server::start(
             command("moto_server")

@@ -63,7 +63,12 @@ struct Snare {
 impl Proxy {
     /// Both servers are given as `IP:PORT`, and speak plain HTTP.
     pub fn start(aws: String, api_server: String) -> Self {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+        Self::start_on(0, aws, api_server)
+    }
+
+    /// As [`Proxy::start`], on this port of loopback.
+    pub fn start_on(port: u16, aws: String, api_server: String) -> Self {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let proxy = Self { url, script: Arc::default(), journal: Arc::default() };
         let shared = Arc::new((proxy.clone(), aws, api_server));
