@@ -36,8 +36,10 @@ pub mod inventory;
 
 pub mod api;
 
+pub mod workspace;
+
 pub mod operator;
 
-pub mod plugin;
+pub mod kubectl;
 
 pub mod cli;

@@ -1,4 +1,4 @@
-//! Reaching the API server.
+//! Reaching the API server, and telling its errors apart.
 
 use std::time::Duration;
 
@@ -21,4 +21,20 @@ pub fn connect(mut config: Config) -> Result<Client, kube::Error> {
     // Without it, a connection that has died in silence holds a watch or a run for ever.
     config.read_timeout.get_or_insert(READ_TIMEOUT);
     config.try_into()
+}
+
+/// Whether the API server answered with this HTTP status.
+pub fn answered(error: &kube::Error, code: u16) -> bool {
+    matches!(error, kube::Error::Api(status) if status.code == code)
+}
+
+/// Whether the API server refused a request, and would refuse it again.
+pub fn is_refusal(error: &kube::Error) -> bool {
+    [401, 403, 404].into_iter().any(|code| answered(error, code))
+}
+
+/// Whether a create was refused because its namespace is being deleted.
+pub fn is_namespace_terminating(error: &kube::Error) -> bool {
+    let kube::Error::Api(status) = error else { return false };
+    status.details.iter().flat_map(|it| &it.causes).any(|it| it.reason == "NamespaceTerminating")
 }

@@ -4,17 +4,22 @@
 
 mod backend;
 mod client;
+pub mod condition;
+mod guarded;
 mod module;
 mod policy;
+mod reason;
 mod rules;
 mod source;
 mod status;
 mod workspace;
 
 pub use backend::*;
-pub use client::connect;
+pub use client::{answered, connect, is_namespace_terminating, is_refusal};
+pub use guarded::Guarded;
 pub use module::*;
 pub use policy::*;
+pub use reason::{Failure, Reason};
 pub use source::*;
 pub use status::*;
 pub use workspace::*;

@@ -39,6 +39,11 @@ impl BackoffBuilder for BackOff {
     }
 }
 
+/// `pause` and up to a fifth more, so that those who failed together do not return together.
+pub fn jittered(pause: Duration) -> Duration {
+    pause.mul_f64(rand::random_range(1.0..1.2))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -41,7 +41,7 @@ impl Discover {
             let json = serde_json::to_string_pretty(&found).expect("objects have text for keys");
             return Ok(ui.print_line(json)?);
         } else if !search.adopt || found.is_empty() {
-            return Ok(ui.print(crate::plugin::listing(&found))?);
+            return Ok(ui.print(crate::kubectl::listing(&found))?);
         }
         let adopter = Adopter {
             installer: context.installer()?,

@@ -107,7 +107,7 @@ enum Command {
 /// Runs the command that this process was started with. Under a name of the kubectl plugin's,
 /// that is one of the plugin's commands.
 pub fn main() -> ExitCode {
-    if let Some(status) = crate::plugin::run_if_named() {
+    if let Some(status) = crate::kubectl::run_if_named() {
         return status;
     }
     let mut ui = Ui::default();

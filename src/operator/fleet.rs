@@ -1,6 +1,6 @@
 //! The Workspaces that this operator sees, in any shard: how to find one, and how to wake it.
 //!
-//! A Workspace goes by its path, `NAMESPACE/NAME`.
+//! A Workspace is known by its path, `NAMESPACE/NAME`.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -9,18 +9,15 @@ use futures::channel::mpsc::UnboundedSender;
 use kube::ResourceExt;
 use kube::runtime::reflector::{ObjectRef, Store};
 
-use super::guarded::Guarded;
-use super::references::{Kind, Reference};
-use super::turns::Turns;
-use crate::api::Workspace;
+use crate::api::{Guarded, Workspace};
+use crate::workspace::references::{Kind, Reference};
 
 pub type Watched = Guarded<Workspace>;
 
 pub struct Fleet {
-    pub turns: Turns,
     scopes: Vec<Scope>,
     /// What each Workspace's last run referred to.
-    interests: Mutex<HashMap<String, BTreeSet<Reference>>>,
+    followed: Mutex<HashMap<String, BTreeSet<Reference>>>,
 }
 
 /// One watch of Workspaces, with its controller.
@@ -28,17 +25,24 @@ pub struct Scope {
     /// `None` is the whole cluster.
     pub namespace: Option<String>,
     pub store: Store<Watched>,
-    pub wake: UnboundedSender<ObjectRef<Watched>>,
+    pub wake: UnboundedSender<Wake>,
     /// False for a namespace that could not be read at the start. The others do not wait for it.
     pub is_readable: bool,
 }
 
+/// Asks the controller for a run of a Workspace.
+pub struct Wake {
+    pub workspace: ObjectRef<Watched>,
+    /// Somebody is waiting for the run, so it goes ahead of routine checks.
+    pub is_urgent: bool,
+}
+
 impl Fleet {
-    pub fn new(scopes: Vec<Scope>, turns: Turns) -> Self {
-        Self { turns, scopes, interests: Mutex::default() }
+    pub fn new(scopes: Vec<Scope>) -> Self {
+        Self { scopes, followed: Mutex::default() }
     }
 
-    /// No run starts before this ends, or two Workspaces might each take one state for free.
+    /// No run may start before this returns, or two Workspaces might each find one state unclaimed.
     pub async fn until_listed(&self) {
         for scope in self.scopes.iter().filter(|scope| scope.is_readable) {
             // It fails only when the operator is stopping.
@@ -50,58 +54,81 @@ impl Fleet {
         self.scope(namespace).is_some()
     }
 
+    /// Whether the Workspace at `path` would be known here if it existed.
+    pub fn has_listed(&self, path: &str) -> bool {
+        path.split_once('/')
+            .and_then(|(namespace, _)| self.scope(namespace))
+            .is_some_and(|scope| scope.is_readable)
+    }
+
     pub fn get(&self, path: &str) -> Option<Arc<Watched>> {
         let (namespace, name) = path.split_once('/')?;
         self.scope(namespace)?.store.get(&ObjectRef::new(name).within(namespace))
+    }
+
+    /// The Workspace at `path`, unless that is a later one with another UID.
+    pub fn find(&self, path: &str, uid: &str) -> Option<Arc<Watched>> {
+        self.get(path).filter(|workspace| workspace.uid().as_deref() == Some(uid))
     }
 
     pub fn all(&self) -> Vec<Arc<Watched>> {
         self.scopes.iter().flat_map(|scope| scope.store.state()).collect()
     }
 
-    /// Asks for a run ahead of routine checks. One that is under way is followed by another.
+    /// Asks for a run ahead of routine checks. If a run is under way, another follows it.
     pub fn wake(&self, path: &str) {
-        if self.get(path).is_some() {
-            self.turns.hurry(path);
-        }
-        self.remind(path);
+        self.request_run(path, self.get(path).is_some());
     }
 
     /// Asks for a routine check.
-    pub fn remind(&self, path: &str) {
-        if let Some((namespace, name)) = path.split_once('/')
-            && let Some(scope) = self.scope(namespace)
-        {
-            // Nobody listens once the operator is stopping, and the next one runs everything.
-            let _ = scope.wake.unbounded_send(ObjectRef::new(name).within(namespace));
-        }
+    pub fn request_check(&self, path: &str) {
+        self.request_run(path, false);
     }
 
     /// From now on a change to one of `objects` wakes the Workspace. Call it before reading them.
     pub fn follow(&self, path: &str, objects: BTreeSet<Reference>) {
         match objects.is_empty() {
-            true => self.interests().remove(path),
-            false => self.interests().insert(path.into(), objects),
+            true => self.followed().remove(path),
+            false => self.followed().insert(path.into(), objects),
         };
     }
 
     pub fn followers(&self, object: &Reference) -> Vec<String> {
-        let interests = self.interests();
-        let followers = interests.iter().filter(|(_, objects)| objects.contains(object));
+        let followed = self.followed();
+        let followers = followed.iter().filter(|(_, objects)| objects.contains(object));
         followers.map(|(path, _)| path.clone()).collect()
     }
 
     pub fn follows_any(&self, kind: Kind) -> bool {
-        self.interests().values().flatten().any(|object| object.kind == kind)
+        self.followed().values().flatten().any(|object| object.kind == kind)
+    }
+
+    fn request_run(&self, path: &str, is_urgent: bool) {
+        if let Some((namespace, name)) = path.split_once('/')
+            && let Some(scope) = self.scope(namespace)
+        {
+            let workspace = ObjectRef::new(name).within(namespace);
+            // Nobody listens once the operator is stopping, and the next leader runs everything.
+            let _ = scope.wake.unbounded_send(Wake { workspace, is_urgent });
+        }
     }
 
     fn scope(&self, namespace: &str) -> Option<&Scope> {
         self.scopes.iter().find(|scope| scope.namespace.as_deref().is_none_or(|it| it == namespace))
     }
 
-    fn interests(&self) -> MutexGuard<'_, HashMap<String, BTreeSet<Reference>>> {
-        self.interests.lock().unwrap_or_else(PoisonError::into_inner)
+    fn followed(&self) -> MutexGuard<'_, HashMap<String, BTreeSet<Reference>>> {
+        self.followed.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// The Workspace as an object that others refer to.
+pub fn reference_to(workspace: &Watched) -> Reference {
+    Reference::new(
+        Kind::Workspace,
+        &workspace.namespace().unwrap_or_default(),
+        &workspace.name_any(),
+    )
 }
 
 pub fn path_of(workspace: &Watched) -> String {

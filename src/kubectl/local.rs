@@ -1,0 +1,36 @@
+//! What `diff` and `state` share: doing the operator's reading on this machine.
+
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::cluster::Cluster;
+use super::preview::{Preview, Supplied};
+use super::{Error, Result, terminal};
+
+#[derive(clap::Args)]
+pub struct Local {
+    /// Reach AWS as your own environment says, even if you may read the Workspace's credentials
+    #[arg(long)]
+    own_credentials: bool,
+}
+
+impl Local {
+    /// Does `work`. Afterwards, or on a signal, ends the providers and removes the Secrets' files.
+    pub async fn with<T>(
+        &self,
+        cluster: &Cluster,
+        supplied: Supplied,
+        work: impl AsyncFnOnce(&Preview) -> T,
+    ) -> Result<T> {
+        let mut interrupt = signal(SignalKind::interrupt()).map_err(Error::new)?;
+        let mut terminate = signal(SignalKind::terminate()).map_err(Error::new)?;
+        let tell = |note: &str| terminal::note(note);
+        let preview = Preview::new(cluster.client.clone(), supplied, self.own_credentials, tell)?;
+        let done = tokio::select! {
+            done = work(&preview) => Ok(done),
+            _ = interrupt.recv() => Err(Error::new("interrupted")),
+            _ = terminate.recv() => Err(Error::new("terminated")),
+        };
+        preview.close().await;
+        done
+    }
+}

@@ -1,0 +1,16 @@
+//! The operator's reading and planning, done on a user's machine and with that user's rights.
+//!
+//! It takes no lock, and writes only to a temporary directory and the user's cache. It cannot read
+//! the operator's records, so it goes by the live Workspace's status and latest run instead.
+
+mod account;
+mod checkout;
+mod gather;
+mod plan;
+mod session;
+mod state;
+
+pub use account::{held, identity};
+pub use plan::{Planned, plan};
+pub use session::{Preview, Supplied};
+pub use state::{list, show};

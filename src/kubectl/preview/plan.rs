@@ -1,0 +1,68 @@
+//! The plan that the operator would make for a spec.
+
+use std::path::Path;
+use std::time::Duration;
+
+use super::session::Preview;
+use super::{gather, state};
+use crate::api::{Failure, PlanStatus, Source, WorkspaceSpec};
+use crate::engine::{PlanMode, render};
+use crate::workspace::plan::PlanRequest;
+use crate::workspace::references::Reference;
+use crate::workspace::spec::replacements;
+use crate::workspace::{self, changes, masking};
+
+pub struct Planned {
+    pub has_changes: bool,
+    /// It has no id, because only the operator has the key for that.
+    pub status: PlanStatus,
+    /// The text as the operator would keep it.
+    pub text: String,
+}
+
+/// The plan that `workspace` would have with `spec`, and with `checkout` as its source.
+pub async fn plan(
+    preview: &Preview,
+    workspace: &Reference,
+    spec: &WorkspaceSpec,
+    checkout: Option<&Path>,
+) -> Result<Planned, Failure> {
+    let (live, mut spec) = (gather::live(preview, workspace).await?, spec.clone());
+    if checkout.is_some() {
+        spec.source = Source::Inline(Default::default());
+    }
+    let mut fetched = gather::fetch(preview, workspace, &mut spec).await?;
+    fetched.outputs = state::upstream_outputs(preview, workspace, &spec).await?;
+    let loaded = gather::load(preview, &live, &spec, fetched, checkout).await?;
+    let (state, redactor) =
+        (state::state_to_plan(preview, &live, &spec, &loaded).await?, loaded.redactor.clone());
+    redactor.add_state(&state);
+    let planning = async {
+        let request = PlanRequest {
+            mode: PlanMode::Normal,
+            replacements: &replacements(&spec, &live.status.handled_requests)?,
+            secret_names: Default::default(),
+            time_limit: Duration::MAX,
+        };
+        let prepared = preview.build_engine(&spec, loaded, &state).await?;
+        workspace::plan::plan(&prepared, &state, request).await
+    };
+    let planned = planning.await.map_err(|failure| redactor.failure(failure))?;
+    planned.warnings.iter().for_each(|warning| preview.note(format!("Warning: {warning}")));
+
+    let (plan, mut places) = (planned.plan, live.secret_places.clone());
+    let has_changes = plan.needs_apply();
+    let status = match has_changes {
+        true => PlanStatus { id: None, ..changes::describe(&plan, String::new(), &redactor) },
+        false => changes::nothing_to_do(),
+    };
+    let hidden = state
+        .outputs
+        .keys()
+        .map(ToString::to_string)
+        .filter(|name| live.hides_output(name))
+        .collect();
+    places.learn(&plan);
+    let text = masking::plan_text(plan, &places, &hidden, &redactor, render::Style::Plain);
+    Ok(Planned { has_changes, status, text })
+}

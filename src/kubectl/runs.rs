@@ -1,0 +1,153 @@
+//! `history` and `logs`: the runs that a Workspace keeps.
+
+use std::time::Duration;
+
+use super::cluster::{Cluster, Named};
+use super::table::{self, Row, age, short_revision};
+use super::terminal::{self, Output};
+use super::workspace::Workspace;
+use super::{Error, Result};
+use crate::api::{Reason, RunStatus, run_key};
+
+/// The operator writes a log about once a second.
+const PAUSE: Duration = Duration::from_millis(500);
+
+#[derive(clap::Args)]
+pub struct History {
+    #[command(flatten)]
+    workspace: Named,
+
+    #[command(flatten)]
+    output: Output,
+}
+
+#[derive(clap::Args)]
+pub struct Logs {
+    #[command(flatten)]
+    workspace: Named,
+
+    /// Keep printing until the apply in progress, or else the next, has ended
+    #[arg(short, long)]
+    follow: bool,
+
+    /// The run, from `history`. Default: the latest
+    #[arg(long, value_name = "NUMBER")]
+    run: Option<u64>,
+}
+
+impl History {
+    pub async fn run(self, cluster: &Cluster) -> Result {
+        let workspace = cluster.get(&self.workspace.name).await?;
+        let runs = &workspace.status.runs;
+        if let Some(format) = self.output.format {
+            return format.print(runs);
+        }
+        if runs.is_empty() {
+            terminal::note(no_runs(&workspace));
+        }
+        table::print(runs.iter().map(|run| {
+            Row::default()
+                .cell("RUN", run.number)
+                .cell("OUTCOME", &run.outcome)
+                .cell("AGE", age(&run.started_at))
+                .cell("DURATION", run.duration.as_deref().unwrap_or_default())
+                .cell("REVISION", short_revision(run.revision.as_deref()))
+                .cell("PLAN", run.plan_id.as_deref().unwrap_or_default())
+                .cell("SUMMARY", &run.summary)
+        }))
+    }
+}
+
+impl Logs {
+    pub async fn run(self, cluster: &Cluster) -> Result {
+        let workspace = cluster.get(&self.workspace.name).await?;
+        let run = match self.run {
+            Some(number) => Some(workspace.run(number)?),
+            None => workspace.status.runs.first(),
+        };
+        let mut tail = Tail { cluster, number: run.map_or(0, |run| run.number), printed: 0 };
+        match run {
+            Some(run) if self.follow && run.duration.is_none() => {
+                return tail.follow(workspace).await;
+            }
+            Some(run) => tail.print(&workspace, run).await?,
+            None if self.follow => {}
+            None => return Err(Error::new(no_runs(&workspace))),
+        }
+        if !self.follow || self.run.is_some() {
+            return Ok(());
+        }
+        terminal::note("Waiting for the next apply...");
+        (tail.number, tail.printed) = (tail.number + 1, 0);
+        tail.follow(workspace).await
+    }
+}
+
+/// A place in a Workspace's logs.
+struct Tail<'a> {
+    cluster: &'a Cluster,
+    /// Of the run, which may be yet to come.
+    number: u64,
+    /// Bytes of its log, counting those that the operator has dropped.
+    printed: usize,
+}
+
+impl Tail<'_> {
+    /// Prints this run and those after it, until one that applied has ended.
+    async fn follow(mut self, mut workspace: Workspace) -> Result {
+        let mut saw_applying = false;
+        loop {
+            let runs = workspace.status.runs.iter().rev();
+            let first = self.number;
+            for run in runs.filter(|run| run.number >= first) {
+                // The status was read first: if it says that the run has ended, the log is whole.
+                match self.print(&workspace, run).await {
+                    // The ConfigMap is yet to be made, or has gone with the Workspace.
+                    Err(Error::Server(status)) if status.code == 404 => {}
+                    printed => printed?,
+                }
+                let is = |outcome: Reason| run.outcome == outcome.to_string();
+                if is(Reason::Applying) {
+                    saw_applying = true;
+                    break;
+                }
+                if saw_applying || is(Reason::Applied) || is(Reason::ApplyFailed) {
+                    return Ok(());
+                }
+                (self.number, self.printed) = (run.number + 1, 0);
+            }
+            tokio::time::sleep(PAUSE).await;
+            match self.cluster.find(&workspace.reference()).await? {
+                Some(now) if now.meta().uid == workspace.meta().uid => workspace = now,
+                _ => {
+                    terminal::note(format_args!("{workspace} deleted"));
+                    return Ok(());
+                }
+            }
+        }
+    }
+
+    /// Prints what is new in the log of `run`.
+    async fn print(&mut self, workspace: &Workspace, run: &RunStatus) -> Result {
+        let Some(name) = run.config_maps.first() else {
+            return Err(Error::new(format!("no ConfigMap holds the log of run {}", run.number)));
+        };
+        let data = self.cluster.config_map(workspace, name).await?;
+        let log = data.get(run_key::LOG).map_or("", String::as_str);
+        let dropped: usize = data.get(run_key::DROPPED).and_then(|it| it.parse().ok()).unwrap_or(0);
+        if dropped > self.printed {
+            terminal::warn(format_args!(
+                "{} bytes of the log were not kept",
+                dropped - self.printed
+            ));
+        }
+        let new = &log[log.ceil_char_boundary(self.printed.saturating_sub(dropped))..];
+        self.printed = dropped.saturating_add(log.len());
+        // Provisioners' colours would only be clutter when spelt out.
+        terminal::print(anstream::adapter::strip_str(new).to_string())
+    }
+}
+
+fn no_runs(workspace: &Workspace) -> String {
+    format!("no run has been kept yet: {}", workspace.verdict())
+}

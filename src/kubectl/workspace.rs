@@ -1,0 +1,149 @@
+//! A Workspace as the plugin sees it.
+
+use std::fmt;
+
+use anstyle::{AnsiColor, Style};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta};
+use kube::{Resource, ResourceExt};
+use serde_json::{Value, json};
+
+use super::{Error, Result};
+use crate::api::condition::{DRIFTED, READY};
+use crate::api::{self, Guarded, Reason, RunStatus, WorkspaceSpec, WorkspaceStatus};
+use crate::workspace::references::{Kind, Reference};
+
+pub type Stored = Guarded<api::Workspace>;
+
+/// Its spec may not parse, and most commands do without. It prints as kubectl names it.
+#[derive(Clone)]
+pub struct Workspace {
+    pub namespace: String,
+    pub name: String,
+    pub status: WorkspaceStatus,
+    stored: Stored,
+}
+
+impl From<Stored> for Workspace {
+    fn from(stored: Stored) -> Self {
+        let (namespace, name) = (stored.namespace().unwrap_or_default(), stored.name_any());
+        Self { namespace, name, status: stored.status(), stored }
+    }
+}
+
+impl Workspace {
+    pub fn meta(&self) -> &ObjectMeta {
+        self.stored.meta()
+    }
+
+    pub fn reference(&self) -> Reference {
+        Reference::new(Kind::Workspace, &self.namespace, &self.name)
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&String> {
+        self.stored.annotations().get(key)
+    }
+
+    pub fn spec(&self) -> Result<WorkspaceSpec> {
+        let invalid =
+            |error| Error::new(format!("the spec of {} is not valid: {error}", self.name));
+        self.stored.spec().map_err(invalid)
+    }
+
+    /// As `kubectl get -o json` gives it. A spec that is nested too deeply to read is null.
+    pub fn to_json(&self) -> Value {
+        json!({
+            "apiVersion": api::Workspace::api_version(&()),
+            "kind": api::Workspace::kind(&()),
+            "metadata": ObjectMeta { managed_fields: None, ..self.meta().clone() },
+            "spec": self.stored.spec::<Value>().unwrap_or_default(),
+            "status": self.stored.status::<Value>(),
+        })
+    }
+
+    pub fn is_suspended(&self) -> bool {
+        self.spec().is_ok_and(|spec| spec.suspend)
+    }
+
+    /// Whether the status has yet to catch up with the spec.
+    pub fn is_behind(&self) -> bool {
+        self.status.observed_generation != self.meta().generation || self.is(Reason::Progressing)
+    }
+
+    /// Whether the last run ended badly. A plan that is held is no failure.
+    pub fn has_failed(&self) -> bool {
+        self.ready() == "False" && !self.is(Reason::AwaitingApproval)
+    }
+
+    pub fn is(&self, reason: Reason) -> bool {
+        self.reason() == reason.to_string()
+    }
+
+    /// `True`, `False` or `Unknown`.
+    pub fn ready(&self) -> &str {
+        self.condition(READY).map_or("Unknown", |it| &it.status)
+    }
+
+    pub fn drifted(&self) -> &str {
+        self.condition(DRIFTED).map_or("Unknown", |it| &it.status)
+    }
+
+    pub fn reason(&self) -> &str {
+        self.condition(READY).map_or("Pending", |it| &it.reason)
+    }
+
+    pub fn message(&self) -> &str {
+        self.condition(READY).map_or("The operator has not looked at it yet", |it| &it.message)
+    }
+
+    /// `NAME is REASON: MESSAGE`, less the advice to annotate, for which there is a command.
+    pub fn verdict(&self) -> String {
+        let by_hand = self.plan_id().map(|id| format!("annotate with {}={id}", api::APPROVE));
+        let message = match by_hand {
+            Some(by_hand) => {
+                self.message().replace(&by_hand, &format!("run {}", self.command("approve")))
+            }
+            None => self.message().into(),
+        };
+        format!("{}: {}: {message}", self.name, self.reason())
+    }
+
+    /// The plugin's command `verb` for this Workspace, to be typed.
+    pub fn command(&self, verb: &str) -> String {
+        format!("`kubectl furrow {verb} {} -n {}`", self.name, self.namespace)
+    }
+
+    pub fn plan_id(&self) -> Option<&str> {
+        self.status.plan.as_ref()?.id.as_deref()
+    }
+
+    pub fn plan_summary(&self) -> &str {
+        self.status.plan.as_ref().map_or("", |plan| &plan.summary)
+    }
+
+    pub fn run(&self, number: u64) -> Result<&RunStatus> {
+        self.status.runs.iter().find(|run| run.number == number).ok_or_else(|| {
+            let history = self.command("history");
+            Error::new(format!("no run {number} is kept; {history} lists those that are"))
+        })
+    }
+
+    /// Green if all is well, red after a failure, and yellow between the two.
+    pub fn colour(&self) -> Style {
+        let is_well = self.ready() == "True" && self.drifted() != "True" && !self.is_suspended();
+        match (self.has_failed(), is_well) {
+            (true, _) => AnsiColor::Red.on_default(),
+            (_, true) => AnsiColor::Green.on_default(),
+            _ => AnsiColor::Yellow.on_default(),
+        }
+    }
+
+    fn condition(&self, kind: &str) -> Option<&Condition> {
+        self.status.conditions.iter().find(|condition| condition.type_ == kind)
+    }
+}
+
+impl fmt::Display for Workspace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "workspace.furrow.dev/{}", self.name)
+    }
+}

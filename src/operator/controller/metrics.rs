@@ -1,0 +1,136 @@
+//! What `/metrics` serves.
+
+use std::sync::atomic::AtomicI64;
+use std::time::Duration;
+
+use kube::ResourceExt;
+use prometheus_client::encoding::text;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::Registry;
+
+use super::work_queue::WorkQueue;
+use crate::api::condition::{DRIFTED, READY, STALLED, find, is_true};
+use crate::api::{Reason, WorkspaceSpec, WorkspaceStatus};
+use crate::operator::reconcile::Context;
+use crate::workspace::spec::interval;
+
+const SECONDS: [f64; 12] = [0.1, 0.25, 0.5, 1., 2.5, 5., 10., 30., 60., 300., 900., 3600.];
+
+type Labels = Vec<(&'static str, String)>;
+type Reading = fn(&WorkspaceSpec, &WorkspaceStatus) -> Option<i64>;
+
+/// The gauges that each Workspace has besides `ready`: name, help, and how to read it.
+const GAUGES: [(&str, &str, Reading); 7] = [
+    ("stalled", "1 if it needs somebody to act", |_, it| {
+        Some(is_true(&it.conditions, STALLED).into())
+    }),
+    ("drifted", "1 if drift is reported", |_, it| Some(is_true(&it.conditions, DRIFTED).into())),
+    ("awaiting_approval", "1 if a plan is held", |_, it| {
+        Some((reason(it) == Reason::AwaitingApproval.to_string()).into())
+    }),
+    ("suspended", "1 if it is suspended", |spec, _| Some(spec.suspend.into())),
+    ("resources", "The managed instances in its state", |_, it| {
+        Some(it.state.as_ref()?.resources.into())
+    }),
+    ("last_check_timestamp_seconds", "When its resources were last read", |_, it| {
+        Some(it.last_checked_at.as_ref()?.0.as_second())
+    }),
+    ("interval_seconds", "The time between its checks", |spec, _| {
+        interval(spec).ok()?.as_secs().try_into().ok()
+    }),
+];
+
+pub struct Metrics {
+    runs: Family<Labels, Counter>,
+    durations: Family<Labels, Histogram>,
+    pub in_progress: Gauge,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        let durations =
+            Family::<Labels, Histogram>::new_with_constructor(|| Histogram::new(SECONDS));
+        Self { runs: Family::default(), durations, in_progress: Gauge::default() }
+    }
+}
+
+impl Metrics {
+    pub fn count(&self, reason: Reason, applied: bool, took: Duration) {
+        self.runs.get_or_create(&vec![("reason", reason.to_string())]).inc();
+        let kind = vec![("kind", if applied { "apply" } else { "check" }.into())];
+        self.durations.get_or_create(&kind).observe(took.as_secs_f64());
+    }
+}
+
+/// The page in the OpenMetrics format. A standby passes no `leader`, and has little to report.
+pub fn render(leader: Option<(&Context, &Metrics, &WorkQueue)>) -> String {
+    let mut registry = Registry::with_prefix("furrow");
+    let version = vec![("version", env!("CARGO_PKG_VERSION").into())];
+    family(&mut registry, "build_info", "Always 1").get_or_create(&version).set(1);
+    let leads = Gauge::<i64, AtomicI64>::default();
+    leads.set(leader.is_some().into());
+    registry.register("leader", "1 in the operator that holds the Lease", leads);
+    if let Some((cx, metrics, queue)) = leader {
+        add_work(&mut registry, cx, metrics, queue);
+        add_workspaces(&mut registry, cx);
+    }
+    let mut page = String::new();
+    text::encode(&mut page, &registry).expect("writing to memory cannot fail");
+    page
+}
+
+fn add_work(registry: &mut Registry, cx: &Context, metrics: &Metrics, queue: &WorkQueue) {
+    let (Metrics { runs, durations, in_progress }, pool) = (metrics, cx.pool.stats());
+    registry.register("runs", "Runs, by the reason that they ended with", runs.clone());
+    registry.register("run_duration_seconds", "How long runs took", durations.clone());
+    registry.register("runs_in_progress", "Runs under way", in_progress.clone());
+    let waiting = Gauge::<i64, AtomicI64>::default();
+    waiting.set(queue.waiting() as i64);
+    registry.register("runs_waiting", "Runs that are due, and wait for their turn", waiting);
+    let sweeps = Family::<Labels, Counter>::default();
+    for (outcome, count) in ["done", "failed"].into_iter().zip(cx.drift_watch.sweeps()) {
+        sweeps.get_or_create(&vec![("outcome", outcome.into())]).inc_by(count);
+    }
+    registry.register("sweeps", "Sweeps of the drift watch", sweeps);
+    let (processes, starts) = (Gauge::<i64, AtomicI64>::default(), Counter::<u64>::default());
+    processes.set(pool.running as i64);
+    starts.inc_by(pool.started);
+    registry.register("provider_processes", "Provider processes that are running", processes);
+    registry.register("provider_starts", "Provider processes started", starts);
+}
+
+/// These are read from the statuses each time, so that none outlives its Workspace.
+fn add_workspaces(registry: &mut Registry, cx: &Context) {
+    let ready = family(registry, "workspace_ready", "1 if it is ready, with the reason either way");
+    let gauges = GAUGES
+        .map(|(name, help, read)| (family(registry, &format!("workspace_{name}"), help), read));
+    for workspace in cx.own_workspaces() {
+        let (spec, status) = (workspace.spec::<WorkspaceSpec>(), workspace.status());
+        let mut labels = vec![
+            ("namespace", workspace.namespace().unwrap_or_default()),
+            ("name", workspace.name_any()),
+        ];
+        for (gauge, read) in &gauges {
+            if let Some(value) = spec.as_ref().ok().and_then(|spec| read(spec, &status)) {
+                gauge.get_or_create(&labels).set(value);
+            }
+        }
+        labels.push(("reason", reason(&status).into()));
+        ready.get_or_create(&labels).set(is_true(&status.conditions, READY).into());
+    }
+}
+
+fn family(registry: &mut Registry, name: &str, help: &str) -> Family<Labels, Gauge> {
+    let family = Family::default();
+    registry.register(name, help, family.clone());
+    family
+}
+
+/// Anybody with the right may write a status, and the encoder escapes nothing.
+fn reason(status: &WorkspaceStatus) -> &str {
+    let reason = find(&status.conditions, READY).map_or("", |it| &it.reason);
+    if reason.chars().all(|c| c.is_ascii_alphanumeric()) { reason } else { "" }
+}

@@ -1,0 +1,17 @@
+//! What decides when runs happen: the process's life, the watches, the schedule and the work queue.
+
+mod changes;
+mod error;
+mod health;
+mod metrics;
+mod orphans;
+mod output_repair;
+mod process;
+mod runner;
+mod schedule;
+mod term;
+mod watch;
+mod work_queue;
+
+pub use error::Error;
+pub use process::run;

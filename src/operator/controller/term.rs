@@ -1,0 +1,200 @@
+//! One term as the leader. Each starts from nothing, because another leader may have come between.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use backon::Retryable;
+use kube::api::ListParams;
+use kube::runtime::reflector;
+use kube::{Api, Client};
+use tokio::sync::watch::Sender;
+use tokio_util::sync::CancellationToken;
+
+use super::error::Error;
+use super::health::Role;
+use super::orphans;
+use super::runner::Runner;
+use super::watch::{self, Feed};
+use super::work_queue::WorkQueue;
+use crate::api::answered;
+use crate::aws::{Connections, Paces};
+use crate::back_off::BackOff;
+use crate::install::{Installer, own_environment};
+use crate::operator::args::Args;
+use crate::operator::drift::DriftWatch;
+use crate::operator::fleet::{Fleet, Scope, Watched};
+use crate::operator::leader::shard::Shard;
+use crate::operator::leader::{Leadership, ShardLeases};
+use crate::operator::reconcile::Context;
+use crate::operator::state::{RetainedNotices, StateServices};
+use crate::operator::storage::{BlobStore, Records};
+use crate::provider::{Limits, Pool};
+use crate::sandbox::Sandbox;
+use crate::workspace::grants::{DefaultPolicy, Grants};
+use crate::workspace::identity::Identities;
+use crate::workspace::location::{DefaultBackend, DefaultBucket};
+use crate::workspace::tenancy::Tenancies;
+
+const START_RETRY: BackOff = BackOff::new(Duration::from_secs(1), Duration::from_secs(4));
+
+/// What lasts as long as the process.
+pub struct Process {
+    pub args: Args,
+    pub client: Client,
+    /// The operator's own namespace.
+    pub namespace: String,
+    pub cache_dir: PathBuf,
+    pub installer: Installer,
+    pub role: Sender<Role>,
+    /// See [`Context::interrupt`].
+    pub interrupt: CancellationToken,
+}
+
+/// Runs the controllers until `stop` is cancelled, and then until every run has ended.
+pub async fn lead(
+    process: &Process,
+    leadership: &Leadership,
+    stop: &CancellationToken,
+) -> Result<(), Error> {
+    let starting = (|| start(process, leadership, stop)).retry(START_RETRY).when(Error::may_pass);
+    let starting = starting.notify(|error, _| tracing::warn!("{error}"));
+    let Some(started) = stop.run_until_cancelled(starting).await else { return Ok(()) };
+    let (runner, feeds) = started?;
+    let cx = &runner.cx;
+    let ready = async {
+        cx.fleet.until_listed().await;
+        process.role.send_replace(Role::Leader(runner.clone()));
+        tracing::info!(namespace = cx.namespace, "leading, and watching Workspaces");
+    };
+    let background =
+        async { tokio::join!(ready, orphans::keep_releasing(&runner), cx.drift_watch.run()) };
+    tokio::join!(stop.run_until_cancelled(background), watch::run(&runner, feeds));
+    process.role.send_replace(Role::Standby);
+    cx.pool.shutdown().await;
+    Ok(())
+}
+
+async fn start(
+    process: &Process,
+    leadership: &Leadership,
+    stop: &CancellationToken,
+) -> Result<(Arc<Runner>, Vec<Feed>), Error> {
+    let Process { args, client, namespace, .. } = process;
+    let secrets = Api::namespaced(client.clone(), namespace);
+    let records = Records::list(secrets, leadership.id.clone(), args.shard.clone()).await;
+    let records = Arc::new(records.map_err(|error| Error::Records(namespace.clone(), error))?);
+    let (fleet, feeds) = fleet(client, args).await?;
+    let leases = ShardLeases::new(Api::namespaced(client.clone(), namespace));
+    let runner = Runner {
+        shard: Shard {
+            name: args.shard.clone(),
+            client: client.clone(),
+            records: records.clone(),
+            leases,
+        },
+        cx: context(process, Arc::new(fleet), records, leadership, stop),
+        queue: WorkQueue::new(args.concurrency.get()),
+        first_checks: Default::default(),
+        metrics: Default::default(),
+    };
+    Ok((Arc::new(runner), feeds))
+}
+
+/// Makes sure that Workspaces can be listed, and prepares a watch for each scope.
+async fn fleet(client: &Client, args: &Args) -> Result<(Fleet, Vec<Feed>), Error> {
+    // `None` stands for the whole cluster.
+    let namespaces: BTreeSet<_> = match &args.watch_namespaces[..] {
+        [] => [None].into(),
+        chosen => chosen.iter().cloned().map(Some).collect(),
+    };
+    let (mut scopes, mut feeds) = (Vec::new(), Vec::new());
+    for namespace in namespaces {
+        let workspaces = watch::api::<Watched>(client, namespace.as_deref());
+        let is_readable = match workspaces.list_metadata(&ListParams::default().limit(1)).await {
+            Ok(_) => true,
+            // One of the chosen namespaces may be missing, and with it the operator's Role there.
+            Err(error) if args.watch_namespaces.len() > 1 && answered(&error, 403) => {
+                tracing::warn!(namespace, %error, "cannot list Workspaces");
+                false
+            }
+            Err(error) => return Err(Error::Workspaces(error)),
+        };
+        let ((store, writer), (wake, woken)) =
+            (reflector::store(), futures::channel::mpsc::unbounded());
+        scopes.push(Scope { namespace: namespace.clone(), store, wake, is_readable });
+        feeds.push(Feed { namespace, writer, woken });
+    }
+    Ok((Fleet::new(scopes), feeds))
+}
+
+fn context(
+    process: &Process,
+    fleet: Arc<Fleet>,
+    records: Arc<Records>,
+    leadership: &Leadership,
+    stop: &CancellationToken,
+) -> Context {
+    let Process { args, client, namespace, cache_dir, interrupt, .. } = process;
+    let (work_dir, blobs) = (cache_dir.join("work"), BlobStore::new(client.clone(), namespace));
+    let (connections, paces) = (Connections::default(), Paces::new(args.aws_call_rate));
+    let policy = DefaultPolicy {
+        providers: &args.grant_providers,
+        provisioners: &args.grant_provisioners,
+        operator_identity: args.grant_operator_identity,
+        source_hosts: &args.source_hosts,
+    };
+    let tenancies = Tenancies {
+        client: client.clone(),
+        grants: Grants::common(policy, args.watch_namespaces.is_empty()),
+        sandbox: Sandbox::new(&own_environment(), cache_dir).reading(&args.sandbox_read),
+        identities: Identities::new(
+            client.clone(),
+            connections.clone(),
+            namespace.clone(),
+            work_dir.join("identities"),
+        ),
+        paces: paces.clone(),
+    };
+    let bucket = args.default_bucket.clone().map(|name| DefaultBucket {
+        name,
+        region: args.default_bucket_region.clone(),
+        table: args.default_bucket_table.clone(),
+    });
+    let state_services = StateServices {
+        records: records.clone(),
+        blobs: blobs.clone(),
+        notices: RetainedNotices(Api::namespaced(client.clone(), namespace)),
+        fleet: fleet.clone(),
+        leadership: leadership.clone(),
+        interrupt: interrupt.clone(),
+        claiming: Default::default(),
+    };
+    let limits = Limits { processes: args.max_providers.get(), ..Limits::default() };
+    Context {
+        args: args.clone(),
+        client: client.clone(),
+        namespace: namespace.clone(),
+        work_dir,
+        default_backend: DefaultBackend {
+            client: client.clone(),
+            namespace: namespace.clone(),
+            bucket,
+        },
+        tenancies,
+        installer: process.installer.clone(),
+        pool: Pool::new(limits, Some(cache_dir.join("schemas"))),
+        connections,
+        drift_watch: DriftWatch::new(args.drift_watch, fleet.clone(), paces),
+        fleet,
+        records,
+        blobs,
+        state_services: Arc::new(state_services),
+        standings: Default::default(),
+        memories: Default::default(),
+        leadership: leadership.clone(),
+        stop: stop.clone(),
+        interrupt: interrupt.clone(),
+    }
+}

@@ -1,0 +1,184 @@
+//! Which run starts next. An urgent run, which is one that somebody is waiting for, goes before
+//! routine checks. Among equals, the namespaces take turns.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use tokio::sync::oneshot;
+
+pub struct WorkQueue(Mutex<Queue>);
+
+/// A run's place in the queue, and then among the running ones. Dropping it gives the place up.
+pub struct Ticket<'a> {
+    work_queue: &'a WorkQueue,
+    path: String,
+}
+
+#[derive(Default)]
+struct Queue {
+    limit: usize,
+    /// The waiting runs, in the order in which they came.
+    waiting: Vec<(String, oneshot::Sender<()>)>,
+    running: HashMap<String, Running>,
+    /// The Workspaces whose next run is urgent.
+    urgent: HashSet<String>,
+    /// When each namespace last had a run started, as a count of all starts.
+    served: HashMap<String, u64>,
+    starts: u64,
+}
+
+struct Running {
+    is_urgent: bool,
+    /// False once the run has taken so long that it must be waiting on AWS.
+    counts: bool,
+}
+
+impl WorkQueue {
+    pub fn new(limit: usize) -> Self {
+        Self(Mutex::new(Queue { limit, ..Queue::default() }))
+    }
+
+    /// Puts the Workspace's next run ahead of routine checks, even if it is waiting already.
+    pub fn mark_urgent(&self, path: &str) {
+        self.change(|queue| queue.urgent.extend([path.into()]));
+    }
+
+    /// A run that applies is no check any more, and may take hours.
+    pub fn count_as_urgent(&self, path: &str) {
+        self.change(|queue| {
+            queue.running.entry(path.into()).and_modify(|run| run.is_urgent = true);
+        });
+    }
+
+    pub fn is_urgent(&self, path: &str) -> bool {
+        self.queue().urgent.contains(path)
+    }
+
+    pub fn waiting(&self) -> usize {
+        self.queue().waiting.len()
+    }
+
+    /// A Workspace may ask for one ticket at a time.
+    pub async fn admit(&self, path: &str) -> Ticket<'_> {
+        let (ticket, (call, called)) =
+            (Ticket { work_queue: self, path: path.into() }, oneshot::channel());
+        self.change(|queue| queue.waiting.push((path.into(), call)));
+        // The other end is dropped only with the ticket.
+        let _ = called.await;
+        ticket
+    }
+
+    fn change(&self, edit: impl FnOnce(&mut Queue)) {
+        let mut queue = self.queue();
+        edit(&mut queue);
+        while let Some(next) = queue.next() {
+            queue.start(next);
+        }
+    }
+
+    fn queue(&self) -> MutexGuard<'_, Queue> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Ticket<'_> {
+    /// Takes a long run out of the count, which makes room for other namespaces and for urgent runs.
+    pub fn stop_counting(&self) {
+        self.work_queue.change(|queue| {
+            queue.running.entry(self.path.clone()).and_modify(|run| run.counts = false);
+        });
+    }
+}
+
+impl Drop for Ticket<'_> {
+    fn drop(&mut self) {
+        self.work_queue.change(|queue| {
+            queue.waiting.retain(|(path, _)| *path != self.path);
+            queue.running.remove(&self.path);
+        });
+    }
+}
+
+impl Queue {
+    /// Up to `limit` urgent runs go at once. Checks get what is left of the limit, and at least one.
+    fn next(&self) -> Option<usize> {
+        let counted = |is_urgent| {
+            self.running.values().filter(|it| it.counts && it.is_urgent == is_urgent).count()
+        };
+        let (urgent, routine) = (counted(true), counted(false));
+        // Checks that hang must not pile up without end.
+        let mut checks = HashMap::<_, usize>::new();
+        for (path, _) in self.running.iter().filter(|(_, run)| !run.is_urgent) {
+            *checks.entry(namespace(path)).or_default() += 1;
+        }
+        let has_room = routine == 0 || urgent + routine < self.limit;
+        let rank = |(index, (path, _)): (usize, &(String, _))| {
+            let is_urgent = self.urgent.contains(path);
+            let may_start = match is_urgent {
+                true => urgent < self.limit,
+                false => has_room && checks.get(namespace(path)).is_none_or(|it| *it < self.limit),
+            };
+            may_start.then(|| (!is_urgent, self.served.get(namespace(path)), index))
+        };
+        self.waiting.iter().enumerate().filter_map(rank).min().map(|(.., index)| index)
+    }
+
+    fn start(&mut self, index: usize) {
+        let (path, call) = self.waiting.remove(index);
+        self.starts += 1;
+        self.served.insert(namespace(&path).into(), self.starts);
+        let run = Running { is_urgent: self.urgent.remove(&path), counts: true };
+        self.running.insert(path, run);
+        let _ = call.send(());
+        if self.waiting.is_empty() {
+            self.served.retain(|_, start| *start == self.starts);
+        }
+    }
+}
+
+fn namespace(path: &str) -> &str {
+    path.split_once('/').map_or(path, |(namespace, _)| namespace)
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+    use futures::stream::{FuturesUnordered, StreamExt};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_namespace_with_a_long_queue_holds_up_no_other() {
+        let work_queue = WorkQueue::new(1);
+        let first = work_queue.admit("big/0").await;
+        let paths = ["big/1", "big/2", "big/3", "small/1", "small/2"];
+        let mut queue: FuturesUnordered<_> =
+            paths.iter().map(|path| work_queue.admit(path)).collect();
+        assert!(queue.next().now_or_never().is_none());
+        drop(first);
+        let order: Vec<_> = queue.map(|ticket| ticket.path.clone()).collect().await;
+        assert_eq!(order, ["small/1", "big/1", "small/2", "big/2", "big/3"]);
+    }
+
+    #[tokio::test]
+    async fn a_run_that_is_urgent_while_it_waits_passes_every_check() {
+        let work_queue = WorkQueue::new(1);
+        let _check = work_queue.admit("a/running").await;
+        let [mut early, mut late] =
+            ["a/early", "a/late"].map(|path| work_queue.admit(path).boxed());
+        assert!((&mut early).now_or_never().is_none() && (&mut late).now_or_never().is_none());
+        work_queue.mark_urgent("a/late");
+        let _edit = late.await;
+        assert!(early.now_or_never().is_none());
+    }
+
+    #[tokio::test]
+    async fn a_long_check_makes_room_for_other_namespaces_alone() {
+        let work_queue = WorkQueue::new(1);
+        let hung = work_queue.admit("a/hung").await;
+        hung.stop_counting();
+        assert!(work_queue.admit("a/next").now_or_never().is_none());
+        assert!(work_queue.admit("b/next").now_or_never().is_some());
+        assert_eq!(work_queue.waiting(), 0);
+    }
+}

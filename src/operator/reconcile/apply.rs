@@ -1,0 +1,147 @@
+//! The step that applies a plan which has passed the gate. The state's lock is held throughout.
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use super::inputs::{self, Desired};
+use super::review::{self, Review};
+use super::run::{Report, Run};
+use super::{dependencies, settle};
+use crate::api::{DriftMode, Failure, Reason};
+use crate::engine::{Applied, Engine, Plan, Saver};
+use crate::operator::report::{ApplyProgress, Check, KeptRun, MAX_MESSAGE, Outcome, outputs};
+use crate::operator::state::{Notifier, StateSession, requests};
+use crate::operator::storage::Record;
+use crate::workspace::changes;
+use crate::workspace::location::StateHandle;
+use crate::workspace::plan::within_limit;
+use crate::workspace::text::{listed, shorten};
+
+pub async fn apply(
+    run: &Run<'_>,
+    session: &mut StateSession,
+    report: &mut Report,
+    desired: &Desired,
+    handle: &StateHandle,
+    review: Review,
+) -> Result<Outcome, Failure> {
+    report.found.check = None;
+    if is_superseded(run, &session.record, report, desired).await?
+        || !begin(run, session, report, &review).await?
+    {
+        return Ok(Outcome::Superseded);
+    }
+    let (Review { plan, state, replacements, check, .. }, redactor) =
+        (review, &run.events.redactor);
+    let progress = Arc::new(ApplyProgress::new(run.path.clone(), run.events.clone()));
+    let engine = Engine { observer: progress.clone(), ..desired.prepared.engine.clone() };
+    let history = &report.history;
+    let work = async |saver: Arc<dyn Saver>| {
+        let done = CancellationToken::new();
+        let applying = async {
+            let _done = done.drop_guard_ref();
+            let limit = run.cx.args.apply_timeout;
+            within_limit(&engine, "The apply", limit, engine.apply(plan.clone(), saver)).await
+        };
+        let ((Applied { state, diagnostics }, timed_out), ()) =
+            tokio::join!(applying, history.stream_log(&done));
+        redactor.add_state(&state);
+        run.events.log.mask(|line| redactor.text(line));
+        let failure = diagnostics.has_errors().then(|| match timed_out {
+            Some(late) => {
+                late.reason.caused_by(diagnostics).reworded(|errors| format!("{late}. {errors}"))
+            }
+            None => Reason::ApplyFailed.caused_by(diagnostics),
+        });
+        (state, failure)
+    };
+    let (stored, failure) = session.apply(handle, [&state, &plan.prior], redactor, work).await;
+
+    let record = &mut session.record;
+    for (id, instances) in &replacements {
+        if failure.is_none() || instances.iter().any(|it| progress.has_touched(it)) {
+            run.events.tell(Reason::RequestHandled, &format!("Request {id}: applied")).await;
+        } else {
+            record.handled_requests.retain(|handled| handled != id);
+        }
+    }
+    let state = stored?;
+    settle::watch_for_drift(run, desired, &state, true);
+    if let Some(failure) = failure {
+        record.last_failure = Some(shorten(&redactor.text(&failure.message), MAX_MESSAGE));
+        report.found.retry_in = Some(review::back_off(run, record, desired));
+        outputs::find_secrets(record, redactor, &plan, &state, false);
+        return Err(failure);
+    }
+    let summary = check.plan.summary;
+    if run.is_deleting {
+        run.events.tell(Reason::Destroyed, &format!("Applied: {summary}")).await;
+    }
+    settle::mark_in_sync(record, desired);
+    // Whoever approved a repair has seen the drift. Nobody has yet seen drift that was corrected.
+    let drift = check.drift.filter(|_| run.spec.drift == DriftMode::Correct);
+    report.found.check = Some(Check { plan: changes::nothing_to_do(), drift });
+    settle::publish_outputs(run, record, &mut report.found, &plan, &state, true).await?;
+    Ok(if plan.needs_apply() { Outcome::Applied { summary } } else { Outcome::InSync })
+}
+
+/// Whether anything that the plan was made from has changed since. The watches may lag, so this asks
+/// the API server.
+async fn is_superseded(
+    run: &Run<'_>,
+    record: &Record,
+    report: &mut Report,
+    desired: &Desired,
+) -> Result<bool, Failure> {
+    let cx = run.cx;
+    if !cx.leadership.is_held().await
+        || cx.stop.is_cancelled()
+        || !report.status.is_current().await?
+    {
+        return Ok(true);
+    }
+    if run.is_deleting {
+        return dependencies::check_dependents(run, record).map(|()| false);
+    }
+    // A namespace that is being deleted may lose an optional input before it loses the Workspace.
+    Ok(inputs::fetch(run, &mut report.found).await? != *desired.prepared.loaded.fetched
+        || run.owned.namespace_is_terminating().await)
+}
+
+/// Announces the apply and records it. Returns false if the Workspace was edited at the last moment.
+async fn begin(
+    run: &Run<'_>,
+    session: &mut StateSession,
+    report: &mut Report,
+    review: &Review,
+) -> Result<bool, Failure> {
+    let (shown, revision) = (&review.check.plan, report.found.revision.clone());
+    if review.plan.needs_apply() {
+        dependencies::check_upstreams(run, revision.as_deref())?;
+    }
+    run.cx.standings.mark_not_ready(&run.path);
+    let kept = KeptRun { record: &session.record, revision, is_edit: run.trigger.is_edit };
+    report.history.begin(report.status.runs(), &kept, &review.plan, shown).await;
+    if !report.status.progress(Reason::Applying, &shown.summary).await? {
+        return Ok(false);
+    }
+    session
+        .begin_apply(|record| {
+            // Whoever approved this plan has answered for the interrupted creates.
+            if !run.namespace_is_terminating {
+                record.pending_creates.clear();
+            }
+            // What half an edit leaves behind is no drift, even if the edit is then taken back.
+            record.settled_inputs.take_if(|_| !review.is_drift);
+            review.replacements.keys().for_each(|id| requests::mark_handled(record, &run.spec, id));
+        })
+        .await?;
+    report.found.applied = true;
+    (run.on_apply)();
+    let each = shown.changes.iter().map(|it| format!("{:?} {}", it.action, it.address));
+    let message = format!("Applying {}. {}", shown.summary, listed(each));
+    run.events.announce(false, Reason::Applying, message.trim_end()).await;
+    session.record.secret_places.reveal_to(&mut Plan::clone(&review.plan), &run.events.redactor);
+    Ok(true)
+}

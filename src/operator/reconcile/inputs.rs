@@ -1,0 +1,107 @@
+//! The steps that lead from the spec to an engine, with what the operator adds to them: outputs of
+//! other Workspaces, the namespace's confinement, and the versions in the record.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::dependencies;
+use super::run::Run;
+use crate::api::{Failure, WorkspaceSpec};
+use crate::operator::report::Findings;
+use crate::operator::storage::Record;
+use crate::state::State;
+use crate::workspace::build_engine::{Cancellation, Prepared, build_engine};
+use crate::workspace::digest::Digest;
+use crate::workspace::fetch::Fetched;
+use crate::workspace::inputs::{AWS_KEYS, Inputs};
+use crate::workspace::load::{self, Loaded, Rights, Setup};
+
+/// How old an answer from a Git server may be, at most, for a routine check to use it again.
+const MAX_ANSWER_AGE: Duration = Duration::from_secs(30);
+
+/// What the user asks for, ready to be planned.
+pub struct Desired {
+    pub prepared: Prepared,
+    /// A digest of everything that the user controls and that can change a plan. Of a downloaded
+    /// source it covers only the configuration files, because the rest may be a whole repository.
+    pub digest: String,
+}
+
+/// Reads what the spec refers to.
+pub async fn fetch(run: &Run<'_>, found: &mut Findings) -> Result<Fetched, Failure> {
+    let fetched = Fetched::read(&run.cx.client, &run.namespace, &run.spec);
+    let (fetched, (outputs, exchange)) =
+        tokio::try_join!(fetched, dependencies::upstream_outputs(run))?;
+    found.exchange = exchange;
+    Ok(Fetched { outputs, ..fetched })
+}
+
+/// Loads the configuration. `found` gets the source's revision even if that then fails.
+pub async fn load(
+    run: &Run<'_>,
+    record: &Record,
+    fetched: Fetched,
+    found: &mut Findings,
+) -> Result<Loaded, Failure> {
+    let (cx, redactor) = (run.cx, &run.events.redactor);
+    let inputs = Inputs::new(&run.spec, &run.namespace, &fetched, redactor)?;
+    let tenancy = cx.tenancies.of(&run.spec, &inputs, redactor).await?;
+    let max_age =
+        if run.trigger.is_routine { MAX_ANSWER_AGE.min(run.interval / 2) } else { Duration::ZERO };
+    let setup = Setup {
+        spec: run.spec.clone(),
+        fetched: Arc::new(fetched),
+        inputs,
+        rights: Rights::Tenant(tenancy.into()),
+        base: cx.directory_of(run.workspace),
+        local_source: None,
+        selections: record.selections.clone(),
+        fresh_since: Instant::checked_sub(&run.began, max_age).unwrap_or(run.began),
+        redactor: redactor.clone(),
+    };
+    found.revision = None;
+    let downloaded = load::download(&cx.installer, setup).await?;
+    found.revision = Some(downloaded.revision.clone());
+    load::load(downloaded).await
+}
+
+/// Builds the engine, and records the versions of modules and providers that it uses.
+pub async fn prepare(
+    run: &Run<'_>,
+    record: &mut Record,
+    loaded: Loaded,
+    state: &State,
+) -> Result<Desired, Failure> {
+    let cx = run.cx;
+    let cancellation =
+        Cancellation { stop: cx.stop.child_token(), interrupt: cx.interrupt.child_token() };
+    let prepared = build_engine(&cx.pool, &run.spec, loaded, state, cancellation).await?;
+    record.selections = prepared.loaded.session.selections();
+    Ok(Desired { digest: digest(&run.spec, record, &prepared.loaded), prepared })
+}
+
+fn digest(spec: &WorkspaceSpec, record: &Record, loaded: &Loaded) -> String {
+    let Loaded { files, inputs, config, variables, .. } = loaded;
+    let (mut digest, selections) = (Digest::new(&record.key, "inputs"), &record.selections);
+    digest.json(&(&files.root, &spec.workspace, &spec.targets, &selections.modules));
+    // A provider that only the state needs goes away with an apply, and that is no edit.
+    for provider in config.required_providers().keys() {
+        let version = selections.providers.get(provider).map(|it| it.version.to_string());
+        digest.add(provider.short()).add(version.unwrap_or_default());
+    }
+    if loaded.checkout.is_some() {
+        digest.json(&config.snapshot);
+    }
+    for (path, file) in &files.all {
+        digest.add("file").add(path).add(&file.content);
+    }
+    for (name, value) in inputs.env.iter().filter(|(name, _)| !AWS_KEYS.contains(&name.as_str())) {
+        digest.add("env").add(name).add(value);
+    }
+    for (name, value) in variables {
+        if config.root().variables.get(name).is_some_and(|it| !it.ephemeral) {
+            digest.add("var").add(&**name).value(value);
+        }
+    }
+    digest.finish()
+}

@@ -1,0 +1,333 @@
+//! The steps of one run, in order. Every way in which a run can end leads through [`reconcile`].
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::FutureExt;
+use kube::{Resource, ResourceExt};
+
+use super::context::Context;
+use super::review::review;
+use super::run::{Report, Run};
+use super::standings::Standing;
+use super::{apply, deletion, dependencies, destroy_inputs, gate, inputs, open_state, settle};
+use crate::api::{ALLOW_NAMESPACES, Failure, Reason, WorkspaceSpec, answered};
+use crate::back_off::{BackOff, jittered};
+use crate::operator::fleet::{Watched, path_of, reference_to};
+use crate::operator::report::{
+    Events, Findings, History, KeptRun, Outcome, Owned, StatusWriter, reason_of,
+};
+use crate::operator::state::{self, Notifier, StateSession, requests};
+use crate::workspace::identity::explain_expiry;
+use crate::workspace::load::Loaded;
+use crate::workspace::spec::interval;
+
+const RUN_RETRY: BackOff = BackOff::new(Duration::from_secs(2), Duration::from_mins(5));
+/// The pause after a run whose inputs changed while it was under way.
+const AFTER_SUPERSEDED: Duration = Duration::from_secs(1);
+/// The interval of a Workspace whose own interval cannot be read.
+const DEFAULT_INTERVAL: Duration = Duration::from_mins(10);
+
+/// How a run ended, for the controller to count and to schedule the next one.
+pub struct Summary {
+    /// The reason that `Ready` was given. It is `None` if the run left the conditions alone.
+    pub reason: Option<Reason>,
+    pub applied: bool,
+    pub next: Next,
+}
+
+/// When the Workspace should run again, if nothing wakes it before.
+pub enum Next {
+    /// At its usual moment within this interval.
+    Check(Duration),
+    After(Duration),
+    Never,
+}
+
+/// Runs a Workspace of this shard once, and reports how that ended.
+///
+/// The caller must await this to its end even during a shutdown, so that an apply gets to save its
+/// state and release its lock. `on_apply` is called if the run goes on to apply.
+pub async fn reconcile(
+    cx: &Context,
+    workspace: Arc<Watched>,
+    on_apply: &(dyn Fn() + Sync),
+) -> Summary {
+    let uid = workspace.uid().unwrap_or_default();
+    let events = Arc::new(Events::new(cx.client.clone(), workspace.clone(), cx.namespace.clone()));
+    let owned = Owned::new(cx.client.clone(), workspace.clone());
+    let memory = cx.memories().remove(&uid);
+    let mut report = Report {
+        status: StatusWriter::new(cx.client.clone(), workspace.clone(), events.clone(), memory),
+        history: History::new(owned.clone(), events.clone()),
+        found: Findings::default(),
+    };
+    let spec = workspace.spec::<WorkspaceSpec>();
+    let interval =
+        spec.as_ref().ok().and_then(|spec| interval(spec).ok()).unwrap_or(DEFAULT_INTERVAL);
+    let attempt = async {
+        let (began, is_deleting) = (Instant::now(), workspace.meta().deletion_timestamp.is_some());
+        if is_deleting && !report.status.has_finalizer() {
+            return Ok(Outcome::Released);
+        }
+        let run = Run {
+            cx,
+            workspace: &workspace,
+            uid: uid.clone(),
+            namespace: workspace.namespace().unwrap_or_default(),
+            path: path_of(&workspace),
+            spec: spec.map_err(|error| Reason::InvalidSpec.caused_by(error).context("spec"))?,
+            interval,
+            trigger: report.status.trigger(),
+            began,
+            is_deleting,
+            namespace_is_terminating: is_deleting && owned.namespace_is_terminating().await,
+            events,
+            owned,
+            on_apply,
+        };
+        in_session(&run, &mut report).await
+    };
+    let ended = AssertUnwindSafe(attempt).catch_unwind().await;
+    let panicked = || Reason::InternalError.because("Furrow hit a bug; see the operator's log");
+    let outcome = ended.unwrap_or_else(|_| Err(panicked())).unwrap_or_else(Outcome::Failed);
+    // The status is the new leader's to write.
+    if !cx.leadership.is_held().await {
+        return Summary { reason: None, applied: false, next: Next::Never };
+    }
+    let (reason, applied) = (reason_of(&outcome), report.found.applied);
+    Summary { reason, applied, next: conclude(cx, &workspace, report, outcome, interval).await }
+}
+
+/// Opens the Workspace's record, takes the steps, and saves the record however they end.
+async fn in_session(run: &Run<'_>, report: &mut Report) -> Result<Outcome, Failure> {
+    let cx = run.cx;
+    let record = cx.records.open(&run.uid, &run.path).await?;
+    if record.shard != cx.args.shard {
+        return Ok(Outcome::Superseded);
+    } else if record.released {
+        return report.status.set_finalizer(false).await.map(|()| Outcome::Released);
+    }
+    let upstreams = record.upstreams.clone();
+    let may_write = gate::allows_writes(&run.spec);
+    let mut session =
+        StateSession::new(cx.state_services.clone(), record, run.events.clone(), may_write);
+    let outcome = match steps(run, &mut session, report).await {
+        Ok(Outcome::Released) => Outcome::Released,
+        outcome => close_session(run, &session, report, outcome).await,
+    };
+    dependencies::wake_those_being_deleted(&cx.fleet, &upstreams);
+    Ok(outcome)
+}
+
+async fn steps(
+    run: &Run<'_>,
+    session: &mut StateSession,
+    report: &mut Report,
+) -> Result<Outcome, Failure> {
+    // If this fails, a run that goes on tries again, with the settings that the source has now.
+    let recovered = open_state::recover_without_source(run, session).await;
+    if run.is_deleting && !deletion::must_destroy(run, &session.record)? {
+        if let Err(failure) = recovered {
+            run.events
+                .warn(failure.reason, &format!("The state may still be locked: {failure}"))
+                .await;
+        }
+        return deletion::release(run, session, &report.status).await;
+    }
+    report.status.set_finalizer(true).await?;
+    // Of two shards that both meet a new Workspace, the one that creates its record goes on.
+    session.record.save().await?;
+    if run.spec.suspend {
+        return recovered.map(|()| Outcome::Suspended);
+    }
+    report.status.begin().await?;
+    interval(&run.spec)?;
+    dependencies::follow(run, &mut session.record)?;
+    if run.is_deleting {
+        destroy(run, session, report).await
+    } else {
+        update(run, session, report).await
+    }
+}
+
+/// The run of a Workspace that is not being deleted.
+async fn update(
+    run: &Run<'_>,
+    session: &mut StateSession,
+    report: &mut Report,
+) -> Result<Outcome, Failure> {
+    if session.record.state.is_none() {
+        dependencies::check_upstreams(run, None)?;
+    }
+    let outcome = async {
+        let fetched = inputs::fetch(run, &mut report.found).await?;
+        let loaded = inputs::load(run, &session.record, fetched, &mut report.found).await?;
+        converge(run, session, report, loaded).await
+    };
+    let outcome = outcome.await;
+    // An upstream may be about to provide the outputs or the objects that were missing.
+    let may_be_early = [Reason::InputMissing, Reason::InvalidConfiguration, Reason::PlanFailed];
+    if outcome.as_ref().is_err_and(|failure| may_be_early.contains(&failure.reason)) {
+        dependencies::check_upstreams(run, report.found.revision.as_deref())?;
+    }
+    outcome
+}
+
+/// The run of a Workspace that is being deleted, and whose resources must be destroyed first.
+async fn destroy(
+    run: &Run<'_>,
+    session: &mut StateSession,
+    report: &mut Report,
+) -> Result<Outcome, Failure> {
+    dependencies::check_dependents(run, &session.record)?;
+    let outcome = match destroy_inputs::load(run, &session.record, &mut report.found).await {
+        // Nobody can put the input back into a namespace that is being deleted.
+        Err(failure) if run.namespace_is_terminating && failure.reason == Reason::InputMissing => {
+            run.events.warn(failure.reason, &format!("Nothing is destroyed: {failure}")).await;
+            Outcome::InSync
+        }
+        loaded => converge(run, session, report, loaded?).await?,
+    };
+    match outcome {
+        Outcome::InSync | Outcome::Applied { .. } => {
+            deletion::release(run, session, &report.status).await
+        }
+        outcome => Ok(outcome),
+    }
+}
+
+/// Opens the state, builds the engine, plans, asks the gate, and applies if the gate allows it.
+///
+/// The first plan takes no lock, so that a check never gets in the way of somebody's CLI.
+async fn converge(
+    run: &Run<'_>,
+    session: &mut StateSession,
+    report: &mut Report,
+    loaded: Loaded,
+) -> Result<Outcome, Failure> {
+    let (handle, state) = open_state::open(run, session, &loaded).await?;
+    let desired = inputs::prepare(run, &mut session.record, loaded, &state).await?;
+    let mut reviewed = review(run, &mut session.record, report, &desired, &handle, state).await?;
+    settle::watch_for_drift(run, &desired, &reviewed.state, false);
+    if let Some(outcome) = reviewed.outcome.take() {
+        return settle::without_apply(
+            run,
+            &mut session.record,
+            &mut report.found,
+            &desired,
+            &reviewed,
+            outcome,
+        )
+        .await;
+    }
+    if run.is_deleting && deletion::leaves_state_to_heir(run, &session.record).await? {
+        return Ok(Outcome::InSync);
+    }
+    let under_lock = async |session: &mut StateSession| {
+        let state = session.read(&handle).await?;
+        if state.lineage == reviewed.state.lineage && state.same_content(&reviewed.state) {
+            reviewed.state = state;
+        } else {
+            reviewed = review(run, &mut session.record, report, &desired, &handle, state).await?;
+        }
+        match reviewed.outcome.take() {
+            Some(outcome) => {
+                settle::without_apply(
+                    run,
+                    &mut session.record,
+                    &mut report.found,
+                    &desired,
+                    &reviewed,
+                    outcome,
+                )
+                .await
+            }
+            None => apply::apply(run, session, report, &desired, &handle, reviewed).await,
+        }
+    };
+    session.with_lock(&handle, "Apply", under_lock).await
+}
+
+/// Saves the record, masks the outcome, and keeps the run if it is worth keeping.
+async fn close_session(
+    run: &Run<'_>,
+    session: &StateSession,
+    report: &mut Report,
+    outcome: Result<Outcome, Failure>,
+) -> Outcome {
+    let (cx, record, found) = (run.cx, &session.record, &mut report.found);
+    found.state = session.status();
+    found.handled_requests = Some(requests::handled(record, &run.spec));
+    found.interrupted = Some(state::interrupted(record));
+    found.exchange.gave = record.shared_outputs.clone();
+    let saved = record.save().await;
+    if !cx.records.is_ours(&run.uid) {
+        return Outcome::Superseded;
+    }
+    let outcome = match outcome.and_then(|outcome| saved.map(|()| outcome)) {
+        Ok(outcome) => outcome,
+        // A plan that a shutdown cut short says nothing about the Workspace.
+        Err(failure) if failure.reason == Reason::PlanFailed && cx.stop.is_cancelled() => {
+            Outcome::Superseded
+        }
+        Err(failure) => Outcome::Failed(run.events.redactor.failure(explain_expiry(failure))),
+    };
+    if cx.leadership.is_held().await {
+        let kept =
+            KeptRun { record, revision: found.revision.clone(), is_edit: run.trigger.is_edit };
+        report.history.end(report.status.runs(), &kept, found, &outcome).await;
+    }
+    outcome
+}
+
+/// Writes the outcome to the status, tells the dependents, and decides when to run again.
+async fn conclude(
+    cx: &Context,
+    workspace: &Watched,
+    report: Report,
+    outcome: Outcome,
+    interval: Duration,
+) -> Next {
+    let (Report { mut status, found, .. }, path) = (report, path_of(workspace));
+    // Such a Workspace runs again by itself or when somebody acts, and may have lost its rights.
+    if matches!(outcome, Outcome::Failed(_) | Outcome::Suspended) {
+        cx.drift_watch.unsubscribe(&path);
+    }
+    let (retry_in, exchange) = (found.retry_in, found.exchange.clone());
+    let written = status.conclude(&outcome, found).await;
+    if matches!(outcome, Outcome::Released) || written.as_ref().is_err_and(|it| answered(it, 404)) {
+        cx.forget(workspace);
+        return Next::Never;
+    }
+    if let Err(error) = &written {
+        tracing::warn!(workspace = path, %error, "cannot write the status");
+    }
+    let (uid, mut memory) = (workspace.uid().unwrap_or_default(), status.into_memory());
+    let next = if matches!(outcome, Outcome::Superseded) {
+        Next::After(AFTER_SUPERSEDED)
+    } else {
+        let standing = Standing {
+            uid: uid.clone(),
+            generation: workspace.meta().generation,
+            consent: workspace.annotations().get(ALLOW_NAMESPACES).cloned(),
+            ready: memory.is_ready(),
+            revision: memory.revision(),
+            exchange,
+        };
+        cx.standings.set(&cx.fleet, &reference_to(workspace), Some(standing));
+        let retries =
+            written.is_err() || matches!(&outcome, Outcome::Failed(it) if !it.reason.stalls());
+        memory.failures = if retries { memory.failures.saturating_add(1) } else { 0 };
+        match outcome {
+            _ if retries => {
+                Next::After(retry_in.unwrap_or(jittered(RUN_RETRY.after(memory.failures))))
+            }
+            Outcome::Suspended if workspace.meta().deletion_timestamp.is_none() => Next::Never,
+            _ => Next::Check(interval),
+        }
+    };
+    cx.memories().insert(uid, memory);
+    next
+}

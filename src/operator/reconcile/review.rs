@@ -1,0 +1,232 @@
+//! The step that makes a plan, gathers the facts about it, and asks the gate what becomes of it.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use kube::Resource;
+
+use super::gate::{self, Change, PlanFacts, Verdict};
+use super::inputs::Desired;
+use super::run::{Report, Run};
+use super::{dependencies, destroy_inputs};
+use crate::api::{Failure, Reason};
+use crate::back_off::{BackOff, jittered};
+use crate::backend::Store;
+use crate::engine::{Action, Plan, PlanMode};
+use crate::operator::report::{Check, Findings, Outcome};
+use crate::operator::state::{had_earlier_object, list_interrupted};
+use crate::operator::storage::{OpenRecord, Record, Retry};
+use crate::state::State;
+use crate::workspace::digest::{Digest, plan_id};
+use crate::workspace::location::StateHandle;
+use crate::workspace::plan::{PlanRequest, Planned, plan};
+use crate::workspace::spec::{Replacements, replacements};
+use crate::workspace::{blocking, changes, secret_names};
+
+const APPLY_RETRY: BackOff = BackOff::new(Duration::from_secs(5), Duration::from_mins(10));
+
+pub struct Review {
+    pub plan: Arc<Plan>,
+    /// The state as it is stored.
+    pub state: State,
+    pub replacements: Replacements,
+    pub check: Check,
+    /// The plan only repairs drift.
+    pub is_drift: bool,
+    /// How the run ends. It is `None` if the plan is to be applied.
+    pub outcome: Option<Outcome>,
+}
+
+pub async fn review(
+    run: &Run<'_>,
+    record: &mut OpenRecord,
+    report: &mut Report,
+    desired: &Desired,
+    handle: &StateHandle,
+    state: State,
+) -> Result<Review, Failure> {
+    let (mode, replacements) = match run.is_deleting {
+        true => (PlanMode::Destroy, Replacements::new()),
+        false => (PlanMode::Normal, replacements(&run.spec, &record.handled_requests)?),
+    };
+    let request = PlanRequest {
+        mode,
+        replacements: &replacements,
+        secret_names: secret_names::recognise(&record.key, &record.secret_names, &state),
+        time_limit: run.cx.args.plan_timeout,
+    };
+    let Planned { plan, warnings, secret_names } = plan(&desired.prepared, &state, request).await?;
+    record.secret_names = secret_names::digests(&record.key, &secret_names);
+    record.secret_places.learn(&plan);
+    report.status.warnings(warnings.join("\n")).await;
+    destroy_inputs::keep(run, record, &desired.prepared.loaded).await?;
+
+    let check = Check { plan: changes::nothing_to_do(), drift: None };
+    let mut review =
+        Review { plan: Arc::new(plan), state, replacements, check, is_drift: false, outcome: None };
+    if review.plan.needs_apply() || !record.pending_creates.is_empty() {
+        if gate::allows_writes(&run.spec) {
+            check_room(handle.store.clone(), review.plan.clone()).await?;
+        }
+        review.outcome = judge(run, record, &mut report.found, desired, &mut review)?;
+    } else if !needs_state_update(run, record, desired, &review)
+        || gate::decide(&run.spec, Change::StateUpdate) != Verdict::Proceed
+    {
+        review.outcome = Some(Outcome::InSync);
+    }
+    (report.found.check, report.found.plan) =
+        (Some(review.check.clone()), Some(review.plan.clone()));
+    Ok(review)
+}
+
+/// Records that an apply has failed, and returns how long the same inputs must wait.
+pub fn back_off(run: &Run<'_>, record: &mut Record, desired: &Desired) -> Duration {
+    let attempt = attempt(run, record, desired);
+    let before = record.retry.take().filter(|it| it.attempt == attempt);
+    let failures = before.map_or(1, |it| it.failures.saturating_add(1));
+    let pause = jittered(APPLY_RETRY.after(failures));
+    record.retry = Some(Retry { attempt, failures, not_before: Timestamp::now() + pause });
+    pause
+}
+
+/// Describes the plan in `review`, and returns how the run ends unless the plan is applied.
+fn judge(
+    run: &Run<'_>,
+    record: &mut Record,
+    found: &mut Findings,
+    desired: &Desired,
+    review: &mut Review,
+) -> Result<Option<Outcome>, Failure> {
+    let (plan, redactor) = (&*review.plan, &run.events.redactor);
+    let mut scope = Digest::new(&record.key, "plan");
+    scope.add(&run.uid).add(record.applies_started.to_be_bytes()).json(&record.pending_creates);
+    let id = plan_id(scope, plan);
+    let is_drift = plan.needs_apply()
+        && !is_edit(record, desired, plan, &id)
+        && !run.is_deleting
+        && review.replacements.is_empty();
+    // Until it has matched once, the state is somebody else's, and what differs may be their work.
+    let has_matched = record.has_adopted_state() || record.settled_inputs.is_some();
+    let reverting = if has_matched { changes::reverting(plan) } else { Vec::new() };
+    let blocker = dependencies::blocker(run, found.revision.as_deref());
+    let retry_in = time_until_retry(run, record, desired);
+    let facts = PlanFacts {
+        approved: run.trigger.approval.as_ref() == Some(&id),
+        destroys: plan.count(Action::deletes) > 0,
+        is_drift,
+        reverts_drift: !reverting.is_empty(),
+        foreign_state: review.state.managed_count() > 0
+            && !record.has_adopted_state()
+            && !(run.is_deleting && has_matched),
+        deleting: run.is_deleting,
+        // A namespace that is being deleted does not wait. The notice that is left names them.
+        interrupted: !record.pending_creates.is_empty() && !run.namespace_is_terminating,
+        upstream_not_ready: blocker.is_some(),
+        backing_off: retry_in.is_some() && !run.trigger.is_requested,
+    };
+    record.repair = is_drift.then(|| id.clone());
+    if is_drift {
+        record.settled_revision = found.revision.clone();
+    }
+    review.is_drift = is_drift;
+    review.check.plan = changes::describe(plan, id, redactor);
+    review.check.drift = match is_drift {
+        true => Some(review.check.plan.changes.clone()),
+        false => facts.reverts_drift.then(|| changes::list(reverting, redactor)),
+    };
+    match gate::decide(&run.spec, Change::Plan(facts)) {
+        Verdict::Proceed => Ok(None),
+        Verdict::Hold(why) => Ok(Some(Outcome::Held { why, details: details_of_hold(record) })),
+        Verdict::Forbidden => Ok(Some(Outcome::Planned)),
+        Verdict::ReportDrift => Ok(Some(Outcome::Drifted)),
+        Verdict::WaitForUpstream => {
+            Err(blocker.expect("the gate waits only if it is told to").wait(&run.cx.fleet))
+        }
+        Verdict::WaitForRetry => {
+            found.retry_in = retry_in;
+            Err(Reason::ApplyFailed.because(record.last_failure.as_deref().unwrap_or_default()))
+        }
+    }
+}
+
+/// What to add, on lines of its own, to the message of a held plan.
+fn details_of_hold(record: &Record) -> String {
+    let mut details = String::new();
+    if let Some(names) = list_interrupted(record) {
+        details += &format!(
+            "\nLook for each object in status.interrupted ({names}). If it exists, compare its \
+             creation time, or its creator in CloudTrail, with the apply that was interrupted: an \
+             older object is somebody else's. If that apply made it, import it with an import \
+             block or the CLI, or it will be created twice. If none is left, approve the plan to \
+             go on"
+        );
+    }
+    if had_earlier_object(record) {
+        details += ". An import is skipped where the state still has an older object at the \
+                    address: remove that first with `furrow state rm`, and delete it if it exists";
+    }
+    if let Some(failure) = &record.last_failure {
+        details += &format!("\nThe last apply failed: {failure}");
+    }
+    details
+}
+
+/// Whether the user has changed something since the resources last matched the inputs.
+///
+/// Most commits to a repository are about other things. A commit that leaves the configuration alone
+/// is no edit if its plan does nothing but repair drift.
+fn is_edit(record: &Record, desired: &Desired, plan: &Plan, id: &str) -> bool {
+    let is_repair = || record.repair.as_deref() == Some(id) || changes::only_repairs(plan);
+    record.settled_inputs.as_ref() != Some(&desired.digest)
+        || record.settled_revision.as_ref() != Some(&desired.prepared.loaded.revision)
+            && !is_repair()
+}
+
+/// How long it is until an apply that has failed with these very inputs may be tried again.
+fn time_until_retry(run: &Run<'_>, record: &Record, desired: &Desired) -> Option<Duration> {
+    let retry = record.retry.as_ref().filter(|it| it.attempt == attempt(run, record, desired))?;
+    Timestamp::now().duration_until(retry.not_before).try_into().ok()
+}
+
+/// A digest of the spec and of everything that it refers to.
+fn attempt(run: &Run<'_>, record: &Record, desired: &Desired) -> String {
+    let (mut digest, loaded) = (Digest::new(&record.key, "attempt"), &desired.prepared.loaded);
+    digest.json(&(run.workspace.meta().generation, &loaded.fetched, &loaded.revision));
+    digest.finish()
+}
+
+/// Whether an edit that changes no object must still reach the state. It may have changed the order
+/// of a later destroy, or accepted drift, which would otherwise look like a hotfix for ever.
+fn needs_state_update(run: &Run<'_>, record: &Record, desired: &Desired, review: &Review) -> bool {
+    let is_reordered = || {
+        review.plan.changes.iter().any(|change| {
+            review.state.current(&change.address).is_some_and(|stored| {
+                stored.create_before_destroy != change.create_before_destroy
+                    || BTreeSet::from_iter(&*stored.dependencies)
+                        != BTreeSet::from_iter(&*change.dependencies)
+            })
+        })
+    };
+    record.has_adopted_state()
+        && record.settled_inputs.as_ref() != Some(&desired.digest)
+        && (run.trigger.was_drifted || is_reordered())
+}
+
+/// Refuses a plan whose result would be too large for the state's Secret.
+async fn check_room(store: Store, plan: Arc<Plan>) -> Result<(), Failure> {
+    blocking(move || {
+        let objects = plan.changes.iter().filter(|change| change.is_notable());
+        let outputs = plan.outputs.values().filter(|output| output.action != Action::NoOp);
+        let objects = objects.map(|change| (&change.address, &change.after));
+        store.foresee(&plan.prior, objects, outputs.map(|output| &output.after)).map_err(|error| {
+            Reason::StateTooLarge.caused_by(error).reworded(|error| format!(
+                "{error}. Nothing was applied. Name a bucket in spec.backend.s3, and if there are \
+                 resources already, set spec.backend.migrateFrom to \"{}\"",
+                store.location()
+            ))
+        })
+    })
+    .await
+}

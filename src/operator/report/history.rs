@@ -1,0 +1,328 @@
+//! The runs that are kept: a line in the status, and the plan and log in ConfigMaps.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::ConfigMap;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::ResourceExt;
+use tokio_util::sync::CancellationToken;
+
+use super::events::Events;
+use super::outcome::{Findings, Outcome};
+use super::owned::{Owned, Texts};
+use super::status::{self, Moment};
+use crate::api::{PlanStatus, Reason, RunStatus, run_key};
+use crate::engine::{Plan, render};
+use crate::operator::fleet::path_of;
+use crate::operator::state::Notifier;
+use crate::operator::storage::Record;
+use crate::workspace::digest::short_digest;
+use crate::workspace::text::shorten;
+use crate::workspace::{blocking, masking};
+
+const MAX_RUNS: usize = 10;
+/// The limit for all of a Workspace's runs together. Older runs are dropped early to keep to it.
+const MAX_CONFIG_MAPS: usize = 24;
+/// The most ConfigMaps that one plan takes.
+const MAX_PARTS: usize = 16;
+/// The first part is small, because it is written again whenever the log grows.
+const FIRST_PART: usize = 128 << 10;
+const PART: usize = 900 << 10;
+const MAX_SUMMARY: usize = 160;
+const CUT_SHORT: &str = "\n(The plan is too long to keep, and ends here.)\n";
+
+/// Keeps one run, if it is worth keeping. Its methods take the runs in the status, the latest first.
+pub struct History {
+    owned: Owned,
+    events: Arc<Events>,
+    began: Instant,
+    started_at: Timestamp,
+    /// Whether this run has been added, and so is the first in the status.
+    is_added: bool,
+    /// The name of the ConfigMap that takes the log, and what else that holds.
+    first_part: Option<(String, Texts)>,
+}
+
+/// What is kept of every run, besides its outcome and its plan.
+pub struct KeptRun<'a> {
+    pub record: &'a Record,
+    pub revision: Option<String>,
+    pub is_edit: bool,
+}
+
+impl History {
+    pub fn new(owned: Owned, events: Arc<Events>) -> Self {
+        let (began, started_at) = (Instant::now(), Moment::now(None).now);
+        Self { owned, events, began, started_at, is_added: false, first_part: None }
+    }
+
+    /// Keeps this run, from the start of its apply.
+    pub async fn begin(
+        &mut self,
+        runs: &mut Vec<RunStatus>,
+        kept: &KeptRun<'_>,
+        plan: &Arc<Plan>,
+        shown: &PlanStatus,
+    ) {
+        self.add(runs, kept, Reason::Applying, shown, Some(plan.clone())).await;
+    }
+
+    /// Writes the log as it grows, until `done` is cancelled. A longer log is written less often.
+    pub async fn stream_log(&self, done: &CancellationToken) {
+        let (log, mut written) = (&self.events.log, 0);
+        loop {
+            let pause = Duration::from_millis(1000 + log.tail().0.len() as u64 / 64);
+            if done.run_until_cancelled(tokio::time::sleep(pause)).await.is_none() {
+                return;
+            }
+            if written != log.length() {
+                written = log.length();
+                self.write_log().await;
+            }
+        }
+    }
+
+    /// Keeps this run if it applied, or if it has something to tell that the last kept run did not.
+    /// A plan that is on offer in `found` is pointed to the ConfigMaps that hold its text.
+    pub async fn end(
+        &mut self,
+        runs: &mut Vec<RunStatus>,
+        kept: &KeptRun<'_>,
+        found: &mut Findings,
+        outcome: &Outcome,
+    ) {
+        let shown = found.check.as_ref().map(|check| check.plan.clone()).unwrap_or_default();
+        let readiness = status::readiness(outcome, &shown);
+        let reason = readiness.as_ref().map_or(Reason::Superseded, |it| it.reason);
+        if !self.is_added {
+            // Only an operator that died leaves a run without a duration.
+            if let Some(last) = runs.first_mut().filter(|it| it.duration.is_none()) {
+                (last.outcome, last.duration) =
+                    (Reason::Interrupted.to_string(), Some("unknown".into()));
+            }
+            if is_news(runs.first(), kept, outcome, reason, &shown)
+                || self.has_lost_text(runs, &shown).await
+            {
+                let (shown, plan) = match outcome {
+                    Outcome::Failed(failure) => (
+                        PlanStatus { summary: failure.message.clone(), ..PlanStatus::default() },
+                        None,
+                    ),
+                    _ => (shown, found.plan.take()),
+                };
+                self.add(runs, kept, reason, &shown, plan).await;
+            }
+        }
+        if self.is_added {
+            let message =
+                readiness.map_or("An edit came first. Nothing was applied".into(), |it| it.message);
+            self.events.log.say(&format!("{reason}: {message}"));
+            self.write_log().await;
+            let took = Duration::from_millis(self.began.elapsed().as_millis() as u64);
+            let took = if took.as_secs() > 0 { Duration::from_secs(took.as_secs()) } else { took };
+            runs[0].outcome = reason.to_string();
+            runs[0].duration = Some(humantime::format_duration(took).to_string());
+        }
+        if let Some(plan) = found.check.as_mut().map(|check| &mut check.plan)
+            && let Some(run) = runs.iter().find(|it| it.plan_id.is_some() && it.plan_id == plan.id)
+        {
+            plan.config_maps = run.config_maps.clone();
+        }
+    }
+
+    /// Whether the plan that is on offer cannot be read, because one of its ConfigMaps is missing.
+    async fn has_lost_text(&self, runs: &mut Vec<RunStatus>, shown: &PlanStatus) -> bool {
+        let last = runs.first().filter(|it| shown.id.is_some() && it.plan_id == shown.id);
+        let Some(names) = last.map(|it| it.config_maps.clone()) else { return false };
+        if names.is_empty() && !self.owned.namespace_is_terminating().await {
+            // The next attempt to keep the plan takes this run's place, and so pushes no other out.
+            runs.remove(0);
+            return true;
+        }
+        for name in names {
+            if self.owned.is_missing::<ConfigMap>(&name).await {
+                return true;
+            }
+        }
+        false
+    }
+
+    async fn add(
+        &mut self,
+        runs: &mut Vec<RunStatus>,
+        kept: &KeptRun<'_>,
+        outcome: Reason,
+        shown: &PlanStatus,
+        plan: Option<Arc<Plan>>,
+    ) {
+        let number = runs.first().map_or(1, |last| last.number.saturating_add(1));
+        let text = match plan {
+            Some(plan) => self.masked(kept.record, plan).await,
+            None => String::new(),
+        };
+        let run = RunStatus {
+            number,
+            outcome: outcome.to_string(),
+            summary: shorten(shown.summary.lines().next().unwrap_or_default(), MAX_SUMMARY),
+            revision: kept.revision.clone(),
+            plan_id: shown.id.clone(),
+            started_at: Time(self.started_at),
+            duration: None,
+            config_maps: self.write_plan(kept.record, number, &text).await,
+        };
+        runs.insert(0, run);
+        let dropped = runs.split_off(how_many_fit(runs));
+        self.delete_all(dropped.into_iter().flat_map(|run| run.config_maps).collect()).await;
+        self.is_added = true;
+    }
+
+    /// Returns the names of the ConfigMaps that hold `text`, or none if it could not be written.
+    async fn write_plan(&mut self, record: &Record, number: u64, text: &str) -> Vec<String> {
+        let (namespace, owner) =
+            (self.owned.owner.namespace().unwrap_or_default(), self.owned.owner.name_any());
+        let mut names = Vec::new();
+        for (index, part) in parts(text).into_iter().enumerate() {
+            let name = config_map_name(&namespace, &owner, number, index);
+            let mut data = Texts::from([(run_key::PLAN.into(), part)]);
+            if index == 0 {
+                data.extend([
+                    (run_key::VERSIONS.into(), serde_json::json!(record.selections).to_string()),
+                    (
+                        run_key::SECRET_PLACES.into(),
+                        serde_json::json!(record.secret_places).to_string(),
+                    ),
+                    (run_key::LOG.into(), String::new()),
+                ]);
+                self.first_part = Some((name.clone(), data.clone()));
+            }
+            if let Err(failure) = self.owned.put::<ConfigMap>(&name, data).await {
+                if !self.owned.namespace_is_terminating().await {
+                    self.events.warn(Reason::RunNotKept, &failure.message).await;
+                }
+                // A part of a plan must not pass for the whole.
+                self.first_part = None;
+                self.delete_all(names).await;
+                return Vec::new();
+            }
+            names.push(name);
+        }
+        names
+    }
+
+    async fn masked(&self, record: &Record, plan: Arc<Plan>) -> String {
+        let (places, outputs) = (record.secret_places.clone(), record.secret_outputs.clone());
+        let redactor = self.events.redactor.clone();
+        blocking(move || {
+            masking::plan_text(
+                Plan::clone(&plan),
+                &places,
+                &outputs,
+                &redactor,
+                render::Style::Plain,
+            )
+        })
+        .await
+    }
+
+    /// A failure is only logged, because no apply is worth stopping for its log.
+    async fn write_log(&self) {
+        let Some((name, data)) = &self.first_part else { return };
+        let (mut data, (log, dropped)) = (data.clone(), self.events.log.tail());
+        data.insert(run_key::LOG.into(), log);
+        data.extend((dropped > 0).then(|| (run_key::DROPPED.into(), dropped.to_string())));
+        if let Err(failure) = self.owned.put::<ConfigMap>(name, data).await {
+            tracing::warn!(workspace = path_of(&self.owned.owner), "{failure}");
+        }
+    }
+
+    async fn delete_all(&self, names: Vec<String>) {
+        for name in names {
+            if let Err(failure) = self.owned.delete::<ConfigMap>(&name).await {
+                tracing::warn!(workspace = path_of(&self.owned.owner), "{failure}");
+            }
+        }
+    }
+}
+
+/// Whether a run that did not apply has something to tell that the `last` kept run did not.
+fn is_news(
+    last: Option<&RunStatus>,
+    kept: &KeptRun<'_>,
+    outcome: &Outcome,
+    reason: Reason,
+    shown: &PlanStatus,
+) -> bool {
+    if reason.waits()
+        || matches!(outcome, Outcome::Suspended | Outcome::Superseded | Outcome::Released)
+    {
+        return false;
+    }
+    let Some(last) = last else { return true };
+    let is_same = last.outcome == reason.to_string();
+    match outcome {
+        Outcome::Failed(_) => !is_same || kept.is_edit || last.revision != kept.revision,
+        Outcome::InSync | Outcome::Applied { .. } => {
+            !is_same && last.outcome != Reason::Applied.to_string()
+        }
+        _ => !is_same || last.plan_id != shown.id,
+    }
+}
+
+/// Splits `text` into at least one part, at the ends of lines where there are any.
+fn parts(mut text: &str) -> Vec<String> {
+    let mut parts = Vec::new();
+    while parts.is_empty() || !text.is_empty() {
+        let room = text.floor_char_boundary(if parts.is_empty() { FIRST_PART } else { PART });
+        let line_end = text[..room].rfind('\n').filter(|_| room < text.len());
+        let (part, rest) = text.split_at(line_end.map_or(room, |at| at + 1));
+        let is_cut = parts.len() + 1 == MAX_PARTS && !rest.is_empty();
+        parts.push(format!("{part}{}", if is_cut { CUT_SHORT } else { "" }));
+        text = if is_cut { "" } else { rest };
+    }
+    parts
+}
+
+fn how_many_fit(runs: &[RunStatus]) -> usize {
+    let mut used = 0;
+    let fits = |run: &&RunStatus| {
+        used += run.config_maps.len();
+        used <= MAX_CONFIG_MAPS
+    };
+    runs.iter().take(MAX_RUNS).take_while(fits).count()
+}
+
+/// `web-run-7`, then `web-run-7-2`.
+fn config_map_name(namespace: &str, name: &str, run: u64, index: usize) -> String {
+    let owner = match name.get(..200).filter(|_| name.len() > 220) {
+        Some(start) => format!("{start}{}", short_digest(namespace, name)),
+        None => name.into(),
+    };
+    match index {
+        0 => format!("{owner}-run-{run}"),
+        _ => format!("{owner}-run-{run}-{}", index + 1),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::workspace::references::check_name;
+
+    #[test]
+    fn a_plan_is_cut_between_lines_and_says_so_if_it_is_cut_short() {
+        assert_eq!(parts(""), [""]);
+        let text = "한 줄\n".repeat(200_000);
+        let cut = parts(&text);
+        assert!(cut.len() == 3 && cut.iter().all(|it| it.ends_with('\n')) && cut.concat() == text);
+        let cut = parts(&"한".repeat(6 << 20));
+        assert!(cut.len() == MAX_PARTS && cut[MAX_PARTS - 1].ends_with(CUT_SHORT));
+    }
+
+    #[test]
+    fn the_longest_name_leaves_room_for_a_run() {
+        let name = config_map_name("ns", &"a.".repeat(127)[..253], u64::MAX, MAX_PARTS);
+        assert!(check_name(&name).is_ok(), "{name}");
+    }
+}

@@ -1,0 +1,20 @@
+//! What users see of a run: the status, Events, the kept runs with their logs, and the outputs.
+
+mod events;
+mod history;
+mod log;
+pub mod modules;
+mod outcome;
+pub mod outputs;
+mod owned;
+mod progress;
+mod status;
+mod writer;
+
+pub use events::Events;
+pub use history::{History, KeptRun};
+pub use outcome::{Check, Exchange, Findings, Hold, Outcome};
+pub use owned::Owned;
+pub use progress::ApplyProgress;
+pub use status::{MAX_MESSAGE, reason_of};
+pub use writer::{Memory, StatusWriter, Trigger};

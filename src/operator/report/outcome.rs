@@ -1,0 +1,76 @@
+//! How a run can end. The steps return these, and [`super::status`] alone turns them into words.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::api::{Failure, Interrupted, PlanStatus, ResourceChange, StateStatus};
+use crate::engine::Plan;
+
+#[derive(Clone, Debug)]
+pub enum Outcome {
+    InSync,
+    Applied {
+        summary: String,
+    },
+    /// There are changes, and `apply` is `Never`.
+    Planned,
+    /// The plan repairs drift, and is only offered.
+    Drifted,
+    Held {
+        why: Hold,
+        /// More to say, on lines of its own.
+        details: String,
+    },
+    Suspended,
+    /// An edit or a shutdown came before the apply began. The next run reports.
+    Superseded,
+    /// The Workspace is being deleted, and nothing is left to do for it.
+    Released,
+    Failed(Failure),
+}
+
+/// Why a plan waits for approval.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hold {
+    Interrupted,
+    Manual,
+    Destroys,
+    ForeignState,
+    RevertsDrift,
+}
+
+/// What a run learnt on its way, however it ended. What is `None` stays as it was in the status.
+#[derive(Default)]
+pub struct Findings {
+    pub state: Option<StateStatus>,
+    pub outputs: Option<serde_json::Map<String, serde_json::Value>>,
+    pub handled_requests: Option<Vec<String>>,
+    pub interrupted: Option<Vec<Interrupted>>,
+    pub check: Option<Check>,
+    /// The plan that `check` describes.
+    pub plan: Option<Arc<Plan>>,
+    pub revision: Option<String>,
+    pub exchange: Exchange,
+    /// The run went as far as an apply.
+    pub applied: bool,
+    /// It takes the place of the usual pause after a failure.
+    pub retry_in: Option<Duration>,
+}
+
+/// The result of comparing the resources with the configuration.
+#[derive(Clone, Debug, Default)]
+pub struct Check {
+    /// What is left to do.
+    pub plan: PlanStatus,
+    /// It is present if there is drift. It is empty if the drift touches only outputs.
+    pub drift: Option<Vec<ResourceChange>>,
+}
+
+/// The digests of the outputs that a run has shared, and of those that it has taken.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Exchange {
+    pub gave: Option<String>,
+    /// The key is the path of the Workspace that gave them.
+    pub took: BTreeMap<String, Option<String>>,
+}

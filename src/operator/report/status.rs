@@ -1,0 +1,267 @@
+//! Pure functions from the outcome of a run to a Workspace's status.
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+
+use super::outcome::{Check, Findings, Hold, Outcome};
+use crate::api::condition::{DRIFTED, READY, RECONCILING, STALLED, find, is_true};
+use crate::api::{APPROVE, DriftStatus, PlanStatus, Reason, ResourceChange, WorkspaceStatus};
+use crate::workspace::text::{listed, shorten};
+
+/// The longest message of a condition, in bytes.
+pub const MAX_MESSAGE: usize = 4096;
+
+/// What an outcome makes of `Ready`.
+pub struct Readiness {
+    ready: Option<bool>,
+    /// `Reconciling` or `Stalled`, if one of them is true.
+    companion: Option<&'static str>,
+    pub reason: Reason,
+    pub message: String,
+}
+
+/// The generation that a status speaks of, and when.
+#[derive(Clone, Copy)]
+pub struct Moment {
+    pub generation: Option<i64>,
+    pub now: Timestamp,
+}
+
+impl Moment {
+    /// In whole seconds, as the API server keeps times.
+    pub fn now(generation: Option<i64>) -> Self {
+        let now = Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default();
+        Self { generation, now }
+    }
+
+    /// Sets a condition. `None` is `Unknown`. The transition time moves only with the value.
+    pub fn set(
+        self,
+        conditions: &mut Vec<Condition>,
+        kind: &str,
+        value: Option<bool>,
+        reason: Reason,
+        message: &str,
+    ) {
+        let status = value.map_or("Unknown", |value| if value { "True" } else { "False" });
+        let same = find(conditions, kind).filter(|old| old.status == status);
+        let condition = Condition {
+            type_: kind.into(),
+            status: status.into(),
+            reason: reason.to_string(),
+            message: shorten(message, MAX_MESSAGE),
+            observed_generation: self.generation,
+            last_transition_time: same.map_or(Time(self.now), |it| it.last_transition_time.clone()),
+        };
+        match conditions.iter_mut().find(|old| old.type_ == kind) {
+            Some(old) => *old = condition,
+            None => conditions.push(condition),
+        }
+    }
+
+    /// Sets `Ready`, and with it at most one of `Reconciling` and `Stalled`.
+    pub fn set_ready(
+        self,
+        conditions: &mut Vec<Condition>,
+        ready: Option<bool>,
+        companion: Option<&str>,
+        reason: Reason,
+        message: &str,
+    ) {
+        self.set(conditions, READY, ready, reason, message);
+        conditions.retain(|it| {
+            ![RECONCILING, STALLED].contains(&it.type_.as_str()) || companion == Some(&it.type_)
+        });
+        if let Some(kind) = companion {
+            self.set(conditions, kind, Some(true), reason, message);
+        }
+    }
+}
+
+/// Says that work is under way.
+pub fn progress(status: &mut WorkspaceStatus, at: Moment, reason: Reason, message: &str) {
+    status.observed_generation = at.generation;
+    at.set_ready(&mut status.conditions, None, Some(RECONCILING), reason, message);
+    // The plan on show is out of date, or is being applied.
+    if let Some(plan) = &mut status.plan {
+        (plan.id, plan.config_maps) = (None, Vec::new());
+    }
+}
+
+/// Says how a run ended.
+pub fn conclude(status: &mut WorkspaceStatus, at: Moment, outcome: &Outcome, found: Findings) {
+    status.observed_generation = at.generation;
+    status.state = found.state.or(status.state.take());
+    if let Some(outputs) = found.outputs {
+        status.outputs = outputs;
+    }
+    if let Some(interrupted) = found.interrupted {
+        status.interrupted = interrupted;
+    }
+    if let Some(handled) = found.handled_requests {
+        status.handled_requests = handled;
+    }
+    let plan = found.check.as_ref().map(|check| check.plan.clone()).unwrap_or_default();
+    let Some(Readiness { ready, companion, reason, message }) = readiness(outcome, &plan) else {
+        return;
+    };
+    let stays_ready = matches!(outcome, Outcome::Suspended) && is_true(&status.conditions, READY);
+    at.set_ready(
+        &mut status.conditions,
+        ready.or(stays_ready.then_some(true)),
+        companion,
+        reason,
+        &message,
+    );
+    status.last_attempted_revision = found.revision.or(status.last_attempted_revision.take());
+    match outcome {
+        Outcome::InSync | Outcome::Applied { .. } => {
+            status.last_applied_revision = status.last_attempted_revision.clone();
+        }
+        Outcome::Failed(_) => status.plan = None,
+        _ => {}
+    }
+    if let Some(check) = found.check {
+        record_check(status, at, check, matches!(outcome, Outcome::Applied { .. }));
+    }
+}
+
+/// The reason that `outcome` gives `Ready`. It is `None` if the outcome leaves the conditions alone.
+pub fn reason_of(outcome: &Outcome) -> Option<Reason> {
+    readiness(outcome, &PlanStatus::default()).map(|it| it.reason)
+}
+
+/// It is `None` for an outcome that leaves the conditions alone.
+pub fn readiness(outcome: &Outcome, plan: &PlanStatus) -> Option<Readiness> {
+    let approve =
+        format!("To apply it, annotate with {APPROVE}={}", plan.id.as_deref().unwrap_or_default());
+    let (ready, companion, reason, message) = match outcome {
+        Outcome::InSync => {
+            (Some(true), None, Reason::InSync, "The resources match the configuration".into())
+        }
+        Outcome::Applied { summary } => {
+            (Some(true), None, Reason::Applied, format!("Applied: {summary}"))
+        }
+        Outcome::Planned => {
+            let message = format!("Plan: {}. It is not applied, as apply is Never", plan.summary);
+            (Some(true), None, Reason::Planned, message)
+        }
+        Outcome::Drifted => {
+            let message = format!("Drift found. The repair: {}. {approve}", plan.summary);
+            (Some(true), None, Reason::DriftDetected, message)
+        }
+        Outcome::Held { why, details } => {
+            let message = format!("Plan: {}. {}. {approve}{details}", plan.summary, explain(*why));
+            (Some(false), None, Reason::AwaitingApproval, message)
+        }
+        Outcome::Suspended => {
+            let message = "No run starts while spec.suspend is true".into();
+            (None, None, Reason::Suspended, message)
+        }
+        Outcome::Failed(failure) => {
+            let companion = if failure.reason.stalls() { STALLED } else { RECONCILING };
+            (Some(false), Some(companion), failure.reason, failure.message.clone())
+        }
+        Outcome::Superseded | Outcome::Released => return None,
+    };
+    Some(Readiness { ready, companion, reason, message })
+}
+
+fn record_check(status: &mut WorkspaceStatus, at: Moment, check: Check, applied: bool) {
+    let was_drifted = is_true(&status.conditions, DRIFTED);
+    let (drifted, reason, message) = match &check.drift {
+        None => (false, Reason::NoDrift, "No drift".into()),
+        Some(drift) if applied => (false, Reason::DriftCorrected, describe("Repaired", drift)),
+        Some(drift) => (true, Reason::DriftDetected, describe("Changed outside", drift)),
+    };
+    at.set(&mut status.conditions, DRIFTED, Some(drifted), reason, &message);
+    let since = status.drift.take().filter(|_| was_drifted).map(|drift| drift.detected_at);
+    let detected_at = since.unwrap_or(Time(at.now));
+    status.drift = check.drift.map(|resources| DriftStatus { detected_at, resources });
+    status.plan = Some(check.plan);
+    status.last_checked_at = Some(Time(at.now));
+}
+
+fn explain(hold: Hold) -> &'static str {
+    match hold {
+        Hold::Interrupted => "It is held because the outcome of earlier creates is not known",
+        Hold::Manual => "Every plan is held, as apply is Manual",
+        Hold::Destroys => "It is held because it destroys or replaces something",
+        Hold::ForeignState => "It is held as the first change to a state that someone else wrote",
+        Hold::RevertsDrift => "It is held because it would also undo changes made outside",
+    }
+}
+
+fn describe(what: &str, drift: &[ResourceChange]) -> String {
+    match drift {
+        [] => format!("{what}: the values of outputs"),
+        _ => format!("{what}: {}", listed(drift.iter().map(|change| change.address.clone()))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::ChangeAction;
+
+    fn at(second: i64) -> Moment {
+        Moment { generation: Some(1), now: Timestamp::from_second(second).unwrap() }
+    }
+
+    fn checked(drifted: bool) -> Findings {
+        let (address, action) = ("aws_vpc.main".into(), ChangeAction::Update);
+        let drift = drifted.then(|| vec![ResourceChange { address, action, attributes: vec![] }]);
+        let plan = PlanStatus { id: Some("abc".into()), ..PlanStatus::default() };
+        Findings { check: Some(Check { plan, drift }), ..Findings::default() }
+    }
+
+    fn brief(status: &WorkspaceStatus) -> String {
+        let each = status.conditions.iter().map(|it| format!("{}={}", it.type_, it.status));
+        each.collect::<Vec<_>>().join(" ")
+    }
+
+    #[track_caller]
+    fn check(outcome: Outcome, found: Findings, expected: &str) {
+        let mut status = WorkspaceStatus::default();
+        progress(&mut status, at(0), Reason::Progressing, "");
+        assert_eq!(brief(&status), "Ready=Unknown Reconciling=True");
+        conclude(&mut status, at(1), &outcome, found);
+        assert_eq!(brief(&status), expected);
+    }
+
+    #[test]
+    fn each_outcome_has_its_conditions() {
+        check(Outcome::InSync, checked(false), "Ready=True Drifted=False");
+        check(Outcome::Planned, checked(false), "Ready=True Drifted=False");
+        check(Outcome::Drifted, checked(true), "Ready=True Drifted=True");
+        let held = Outcome::Held { why: Hold::Manual, details: String::new() };
+        check(held, checked(false), "Ready=False Drifted=False");
+        check(Outcome::Suspended, Findings::default(), "Ready=Unknown");
+        let failed = |reason: Reason| Outcome::Failed(reason.because("no"));
+        check(failed(Reason::StateLocked), Findings::default(), "Ready=False Reconciling=True");
+        check(failed(Reason::StateLost), Findings::default(), "Ready=False Stalled=True");
+    }
+
+    #[test]
+    fn drift_keeps_its_date_and_outlasts_its_repair_by_one_check() {
+        let mut status = WorkspaceStatus::default();
+        conclude(&mut status, at(1), &Outcome::Drifted, checked(true));
+        conclude(&mut status, at(2), &Outcome::Drifted, checked(true));
+        conclude(&mut status, at(3), &Outcome::Applied { summary: String::new() }, checked(true));
+        assert_eq!(brief(&status), "Ready=True Drifted=False");
+        assert_eq!(status.drift.as_ref().unwrap().detected_at.0.as_second(), 1);
+        conclude(&mut status, at(4), &Outcome::InSync, checked(false));
+        assert_eq!(status.drift, None);
+        assert_eq!(status.conditions[0].last_transition_time.0.as_second(), 1);
+    }
+
+    #[test]
+    fn a_failure_withdraws_the_plan_and_its_message_is_capped() {
+        let mut status = WorkspaceStatus::default();
+        conclude(&mut status, at(1), &Outcome::Drifted, checked(true));
+        let failure = Reason::PlanFailed.because("한".repeat(9000));
+        conclude(&mut status, at(2), &Outcome::Failed(failure), Findings::default());
+        assert_eq!(status.plan, None);
+        assert!(status.conditions.iter().all(|it| it.message.len() <= MAX_MESSAGE));
+    }
+}

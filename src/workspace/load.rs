@@ -1,0 +1,308 @@
+//! From what was fetched to a configuration on disk, with the modules that it calls.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Instant;
+
+use sha2::{Digest, Sha256};
+
+use super::directory::Directory;
+use super::fetch::{Content, Data, Fetched};
+use super::files::{Files, inside};
+use super::inputs::{Given, Inputs};
+use super::redact::Redactor;
+use super::references::Kind;
+use super::tenancy::Tenancy;
+use super::{blocking, location};
+use crate::addr::Name;
+use crate::api::{Failure, Reason, WorkspaceSpec};
+use crate::aws::Identity;
+use crate::backend::{self, Settings};
+use crate::config::{self, Config, Root};
+use crate::diag::{Diagnostic, Diagnostics};
+use crate::install::{Access, Checkout, Environment, Hosts, Installer, Mode, Selections, Session};
+use crate::sandbox;
+use crate::value::{Marks, Value, json};
+
+/// Everything that a configuration is loaded from.
+pub struct Setup {
+    pub spec: WorkspaceSpec,
+    pub fetched: Arc<Fetched>,
+    pub inputs: Inputs,
+    pub rights: Rights,
+    /// The folder that receives the Workspace's [`Directory`]. No other run may be using it.
+    pub base: PathBuf,
+    /// A copy of a user's checkout, which the source's files are added to.
+    pub local_source: Option<PathBuf>,
+    /// The versions of modules and providers to keep, where the constraints still allow them.
+    pub selections: Selections,
+    /// An answer that a Git server gave after this moment is recent enough to use again.
+    pub fresh_since: Instant,
+    /// It learns the secrets among the files and variables, even if loading then fails.
+    pub redactor: Redactor,
+}
+
+/// On whose behalf a plan is made.
+pub enum Rights {
+    /// The operator plans for a namespace, within its grants and in a sandbox.
+    Tenant(Box<Tenancy>),
+    /// A user plans on their own machine. `provider_env` overrides the providers' environment.
+    User { identity: Identity, provider_env: Environment },
+}
+
+/// A source that is at hand, but has not been read yet.
+pub struct Downloaded {
+    pub revision: String,
+    setup: Setup,
+    session: Session,
+    checkout: Option<Checkout>,
+}
+
+/// A configuration on disk, with its modules but not yet its providers.
+pub struct Loaded {
+    /// `None` if the state goes to the default location.
+    pub settings: Option<Settings>,
+    /// The root module's directory, the top of the source, and the Workspace's AWS identity.
+    pub context: backend::Context,
+    pub directory: Directory,
+    /// It is present if the source came from outside the cluster.
+    pub checkout: Option<Checkout>,
+    pub revision: String,
+    pub files: Files,
+    pub fetched: Arc<Fetched>,
+    pub inputs: Inputs,
+    pub rights: Rights,
+    pub config: Arc<Config>,
+    pub variables: BTreeMap<Name, Value>,
+    pub warnings: Diagnostics,
+    pub session: Session,
+    pub redactor: Redactor,
+}
+
+impl Rights {
+    pub fn tenancy(&self) -> Option<&Tenancy> {
+        match self {
+            Self::Tenant(tenancy) => Some(tenancy),
+            Self::User { .. } => None,
+        }
+    }
+
+    fn identity(&self) -> Identity {
+        match self {
+            Self::Tenant(tenancy) => tenancy.identity.aws.clone(),
+            Self::User { identity, .. } => identity.clone(),
+        }
+    }
+}
+
+/// Brings a source from outside the cluster into the cache, and finds the source's revision.
+pub async fn download(installer: &Installer, mut setup: Setup) -> Result<Downloaded, Failure> {
+    let (aws, tenancy) = (setup.rights.identity(), setup.rights.tenancy());
+    let credentials = std::mem::take(&mut setup.inputs.source_credentials);
+    // Only a user may download with this process's own Git configuration and tokens.
+    let access = match tenancy.is_none() && credentials.is_empty() {
+        true => Access::Owner { aws },
+        false => Access::Tenant { name: setup.inputs.namespace.clone(), credentials, aws },
+    };
+    let hosts = tenancy.map(|it| it.grants.hosts()).transpose()?.unwrap_or_default();
+    let installer = installer.clone();
+    blocking(move || {
+        let session = installer.session(&setup.base, access, setup.selections.clone(), Mode::Keep);
+        let mut session = session.with_hosts(hosts);
+        let (revision, checkout) = match &setup.fetched.source {
+            Err(missing) => return Err(Reason::InputMissing.because(missing)),
+            Ok(Content::Files(files)) => (revision(files), None),
+            Ok(Content::Remote(remote)) => {
+                let checkout =
+                    session.check_out(remote, setup.fresh_since).map_err(download_failed)?;
+                (checkout.revision.clone(), Some(checkout))
+            }
+        };
+        Ok(Downloaded { revision, setup, session, checkout })
+    })
+    .await
+}
+
+/// Writes the source out, reads it, and downloads the modules that it calls.
+pub async fn load(downloaded: Downloaded) -> Result<Loaded, Failure> {
+    blocking(move || read_source(downloaded)).await
+}
+
+fn read_source(downloaded: Downloaded) -> Result<Loaded, Failure> {
+    let Downloaded { revision, setup, session, checkout } = downloaded;
+    let Setup { spec, fetched, inputs, rights, base, local_source, redactor, .. } = setup;
+    let in_cluster = match &fetched.source {
+        Ok(Content::Files(files)) => files,
+        Ok(Content::Remote(_)) | Err(_) => &Data::new(),
+    };
+    let top = checkout.as_ref().map_or("", |it| &it.subdir);
+    let files = Files::new(&spec, &inputs.namespace, &fetched, in_cluster, top)?;
+    for file in files.all.values().filter(|file| file.secret) {
+        redactor.add(&String::from_utf8_lossy(&file.content));
+    }
+    let package = checkout.as_ref().map(|it| it.dir.as_path()).or(local_source.as_deref());
+    let directory = Directory::prepare(&base, package, &files.all).map_err(cannot_write)?;
+    let context = backend::Context {
+        dir: root_dir(&directory.source, &files.root)?,
+        confine: Some(directory.source.clone()),
+        identity: rights.identity(),
+    };
+    let manifest = spec.backend.clone().unwrap_or_default();
+    check_files("spec.varFiles", &spec.var_files, &context)?;
+    check_files("spec.backend.configFiles", &manifest.config_files, &context)?;
+    let (root, given) = read_root(&spec, &inputs, &files.root, &context)?;
+    let (variables, warnings) = resolve_variables(&root.module, &inputs, &given, &redactor)?;
+    let settings = location::settings(root.backend()?, &manifest, &context)?;
+    let mut session = session.with_root(&context.dir).confined_to(&directory.source);
+    let config = Arc::new(root.load(&mut session).map_err(install_failed)?);
+    Ok(Loaded {
+        settings,
+        context,
+        directory,
+        checkout,
+        revision,
+        files,
+        fetched,
+        inputs,
+        rights,
+        config,
+        variables,
+        warnings,
+        session,
+        redactor,
+    })
+}
+
+/// The values of the root module's variables. `redactor` learns those that must not be shown.
+fn resolve_variables(
+    root: &config::Module,
+    inputs: &Inputs,
+    given: &config::Inputs,
+    redactor: &Redactor,
+) -> Result<(BTreeMap<Name, Value>, Diagnostics), Failure> {
+    for variable in inputs.variables.iter().filter(|it| it.from.kind == Kind::Secret) {
+        if let Given::Text(text) = &variable.given
+            && root.variables.contains_key(&*variable.name)
+        {
+            redactor.add(text);
+        }
+    }
+    let (variables, warnings) = given.resolve(root)?;
+    for (name, variable) in &root.variables {
+        let hidden = variable.sensitive || variable.ephemeral;
+        let marks = if hidden { Marks::SENSITIVE } else { Marks::empty() };
+        if let Some(value) = variables.get(name).or(variable.default.as_ref()) {
+            redactor.add_value(value, marks);
+        }
+    }
+    Ok((variables, warnings))
+}
+
+/// The revision of a source in the cluster, which has none of its own.
+fn revision(files: &Data) -> String {
+    let mut digest = Sha256::new();
+    for part in files.iter().flat_map(|(path, content)| [path.as_bytes(), &content.0]) {
+        digest.update((part.len() as u64).to_be_bytes());
+        digest.update(part);
+    }
+    format!("sha256:{}", hex::encode(&digest.finalize()[..6]))
+}
+
+fn root_dir(source: &Path, root: &str) -> Result<PathBuf, Failure> {
+    let dir = if root.is_empty() { source.into() } else { source.join(root) };
+    if dir.is_dir() {
+        return Ok(dir);
+    }
+    Err(Reason::InvalidSpec.because(format!("spec.path: the source has no directory {root:?}")))
+}
+
+/// Reports a missing file as a mistake in the spec. A destroy then falls back on its kept inputs,
+/// which it must not do for a mistake inside a file.
+fn check_files(field: &str, names: &[String], context: &backend::Context) -> Result<(), Failure> {
+    let is_absent = |name: &&String| {
+        let found = sandbox::confined(&context.dir.join(name), context.confine.as_deref());
+        found.is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound)
+    };
+    let absent = |name| Reason::InvalidSpec.because(format!("{field}: {name} does not exist"));
+    names.iter().find(is_absent).map_or(Ok(()), |name| Err(absent(name)))
+}
+
+/// The root module, and what was given for its variables in rising precedence.
+fn read_root(
+    spec: &WorkspaceSpec,
+    inputs: &Inputs,
+    root: &str,
+    context: &backend::Context,
+) -> Result<(Root, config::Inputs), Failure> {
+    let (dir, confine) = (&context.dir, context.confine.as_deref());
+    let mut given = config::Inputs::default();
+    for (name, text) in &inputs.env {
+        if let Some(variable) = name.strip_prefix("TF_VAR_") {
+            given.add_text(variable, text, marks(inputs.secret_env.contains(name)), name);
+        }
+    }
+    given.add_automatic_files(dir, confine)?;
+    for file in &spec.var_files {
+        inside(root, file, "spec.varFiles: the path")?;
+        given.add_file(dir, file, confine)?;
+    }
+    for it in &inputs.variables {
+        let origin = it.from.seen_from(&inputs.namespace);
+        match &it.given {
+            Given::Text(text) => {
+                given.add_text(&it.name, text, marks(it.from.kind == Kind::Secret), &origin);
+            }
+            Given::Output(value) => given.add_value(&it.name, value.clone(), &origin, false),
+        }
+    }
+    for (name, value) in &spec.vars {
+        let invalid =
+            |error| Reason::InvalidSpec.caused_by(error).context(format_args!("spec.vars.{name}"));
+        let value = json::decode_plain(&value.to_string()).map_err(invalid)?;
+        given.add_value(name, value, "spec.vars", true);
+    }
+    let place = if root.is_empty() { "at its top" } else { "in spec.path" };
+    let root = Root::read(config::Options {
+        dir: dir.clone(),
+        confine: context.confine.clone(),
+        workspace: spec.workspace.clone(),
+        inputs: given.clone(),
+    })?;
+    // An empty configuration would plan to destroy everything, and is far more likely a wrong path.
+    if root.is_empty() {
+        return Err(Reason::InvalidSpec.because(format!("the source has no .tf file {place}")));
+    }
+    let declared = &root.module.variables;
+    if let Some(it) =
+        inputs.variables.iter().find(|it| it.listed && !declared.contains_key(&*it.name))
+    {
+        let error = Diagnostic::error(format!("spec.varsFrom: there is no variable {:?}", it.name));
+        return Err(Reason::InvalidSpec.caused_by(error.suggest(&it.name, declared.keys())));
+    }
+    Ok((root, given))
+}
+
+fn marks(secret: bool) -> Marks {
+    if secret { Marks::SECRET } else { Marks::empty() }
+}
+
+fn download_failed(error: Diagnostic) -> Failure {
+    let reason = match error.transient {
+        true => Reason::InstallFailed,
+        false if Hosts::refused(&error) => Reason::NotAllowed,
+        false => Reason::InvalidSpec,
+    };
+    reason.caused_by(error)
+}
+
+pub fn install_failed(diagnostics: Diagnostics) -> Failure {
+    if diagnostics.errors().any(Hosts::refused) {
+        return Reason::NotAllowed.caused_by(diagnostics);
+    }
+    Failure::diagnosed(diagnostics, Reason::InstallFailed)
+}
+
+pub fn cannot_write(error: std::io::Error) -> Failure {
+    Reason::InternalError.caused_by(error).context("cannot write to the operator's cache")
+}
