@@ -207,7 +207,11 @@ fn ids_by_region(tenancy: &Tenancy, state: &State) -> HashMap<Reach, BTreeSet<St
 }
 
 /// The error quotes only the code of AWS's answer, because a role's name may be from a Secret.
-async fn sweep(paces: &Arc<Paces>, reach: &Reach, renewal: &Renewal) -> Result<Vec<Object>, String> {
+async fn sweep(
+    paces: &Arc<Paces>,
+    reach: &Reach,
+    renewal: &Renewal,
+) -> Result<Vec<Object>, String> {
     let no_keys = || "it has no credentials".to_owned();
     renewal.renew().await.map_err(|_| no_keys())?;
     let (clients, pace) = (reach.clients().await.map_err(|_| no_keys())?, paces.of(reach));

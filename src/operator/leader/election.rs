@@ -107,7 +107,7 @@ impl Election {
             };
             match timeout(REQUEST_TIMEOUT, self.attempt(check)).await {
                 Ok(Ok(Attempt::Won)) => {
-                    drop(leadership.good_until.send_replace(Some(sent + GOOD_FOR)))
+                    leadership.good_until.send_replace(Some(sent + GOOD_FOR));
                 }
                 // A renewal of our own that was given up may have landed in between.
                 Ok(Ok(Attempt::Lost)) if is_ours => {}

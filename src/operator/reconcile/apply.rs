@@ -37,7 +37,7 @@ pub async fn apply(
     let progress = Arc::new(ApplyProgress::new(run.path.clone(), run.events.clone()));
     let engine = Engine { observer: progress.clone(), ..desired.prepared.engine.clone() };
     let history = &report.history;
-    let work = async |saver: Arc<dyn Saver>| {
+    let work = |saver: Arc<dyn Saver>| async {
         let done = CancellationToken::new();
         let applying = async {
             let _done = done.drop_guard_ref();

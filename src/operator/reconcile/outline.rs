@@ -247,7 +247,7 @@ async fn converge(
             None => apply::apply(run, session, report, &desired, &handle, reviewed).await,
         }
     };
-    session.with_lock(&handle, "Apply", under_lock).await
+    session.with_lock(&handle, "Apply", under_lock).boxed().await
 }
 
 /// Saves the record, masks the outcome, and keeps the run if it is worth keeping.

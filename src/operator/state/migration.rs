@@ -1,5 +1,7 @@
 //! Moving a state to another location, as `spec.backend.migrateFrom` asks.
 
+use futures::FutureExt;
+
 use super::services::Notifier;
 use super::session::StateSession;
 use crate::api::{Failure, Reason};
@@ -50,9 +52,9 @@ pub async fn migrate(
     session.check_unclaimed(origin).await?;
     let copy_under_lock = async |session: &mut StateSession| {
         let work = async |session: &mut StateSession| copy(session, origin, destination).await;
-        session.with_lock(destination, "Migrate", work).await
+        session.with_lock(destination, "Migrate", work).boxed().await
     };
-    session.with_lock(origin, "Migrate", copy_under_lock).await?;
+    session.with_lock(origin, "Migrate", copy_under_lock).boxed().await?;
     let (from, to) = (origin.store.location(), destination.store.location());
     session.record.migrated = Some((from.clone(), to.clone()));
     session.record.save().await?;

@@ -1,5 +1,7 @@
 //! The entries of `spec.requests` that act on the state. Each id runs once.
 
+use futures::FutureExt;
+
 use super::services::Notifier;
 use super::session::StateSession;
 use crate::api::{Failure, Operation, Reason, Request, WorkspaceSpec};
@@ -73,7 +75,7 @@ impl<'a> Requests<'a> {
                 session.claim(handle, &state).await?;
                 self.finish(session, request, &format!("restored the version {version}")).await
             };
-            session.with_lock(handle, "Restore", restore).await?;
+            session.with_lock(handle, "Restore", restore).boxed().await?;
         }
         Ok(())
     }
@@ -101,7 +103,7 @@ impl<'a> Requests<'a> {
                 self.finish(session, request, "the instances are not tainted now").await?;
                 Ok(state)
             };
-            state = session.with_lock(handle, "Untaint", untaint).await?;
+            state = session.with_lock(handle, "Untaint", untaint).boxed().await?;
         }
         Ok(state)
     }

@@ -7,6 +7,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
 use kube::Resource;
 use tokio_util::sync::CancellationToken;
 
@@ -161,12 +162,12 @@ impl StateSession {
     /// it returns. If the backend will not store that state, it is parked. The lock must be held.
     ///
     /// `stored` is the state as it was read under the lock, and `refreshed` as the plan found it.
-    pub async fn apply<T>(
+    pub async fn apply<T, F: Future<Output = (State, T)>>(
         &mut self,
         handle: &StateHandle,
         [stored, refreshed]: [&State; 2],
         redactor: &Redactor,
-        work: impl AsyncFnOnce(Arc<dyn Saver>) -> (State, T),
+        work: impl FnOnce(Arc<dyn Saver>) -> F,
     ) -> (Result<State, Failure>, T) {
         let (saver, messages) = ApplySaver::new(&self.services, handle.store.clone(), stored);
         let (saver, done) = (Arc::new(saver), CancellationToken::new());
@@ -389,7 +390,7 @@ impl StateSession {
         self.disown_earlier_runs().await?;
         let Some(id) = dead_lock else {
             let finish = async |session: &mut Self| session.finish_apply(handle, false).await;
-            return self.with_lock(handle, "Apply", finish).await;
+            return self.with_lock(handle, "Apply", finish).boxed().await;
         };
         self.record.lock = LockStatus::LeftBehind;
         let parked_lock =

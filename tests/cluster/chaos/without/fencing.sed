@@ -1,3 +1,3 @@
-# src/operator/lock.rs
+# src/operator/state/session.rs
 # A lock is taken back without rewriting the state, so its old holder can still write.
-s/site\.store\.fence(had_state)\.await/site.store.read().await/
+s/handle\.store\.fence(had_state)\.await/handle.store.read().await/
