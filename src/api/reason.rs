@@ -166,7 +166,7 @@ impl From<backend::Error> for Failure {
             Error::Unreadable { .. } => Reason::StateUnreadable,
             Error::Vanished { .. } => Reason::StateLost,
             Error::TooLarge { .. } => Reason::StateTooLarge,
-            Error::Push { .. } => Reason::StateConflict,
+            Error::Push { .. } | Error::TwoStates { .. } => Reason::StateConflict,
             Error::NoVersion { .. } => Reason::InvalidRequest,
             _ if error.is_transient() => Reason::BackendFailed,
             _ => Reason::InvalidSpec,

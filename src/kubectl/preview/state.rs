@@ -109,7 +109,7 @@ pub async fn state_to_plan(
     let origin = spec.backend.as_ref().and_then(|it| it.migrate_from.as_ref());
     if let Some(known) = &live.status.state {
         let stays = match &named {
-            Some(store) => store.location() == known.location,
+            Some(store) => store.is_at(&known.location),
             None => {
                 Location::parse(&known.location, &live.workspace)
                     .and_then(|it| it.default_for(&live.workspace))

@@ -26,7 +26,7 @@ pub async fn open(
     let opener = opener(run, loaded.context.clone());
     let handle = opener.open(opener.backend(loaded.settings.clone(), &run.spec.workspace)).await?;
     let migrate_from = run.spec.backend.as_ref().and_then(|it| it.migrate_from.as_deref());
-    let origin = match migration::origin(&session.record, migrate_from, &handle.store.location())? {
+    let origin = match migration::origin(&session.record, migrate_from, &handle)? {
         Some(Origin::Claimed(backend)) => Some(opener.open(backend).await?),
         Some(Origin::Named(location)) => Some(opener.open_origin(location, &handle.backend).await?),
         None => None,

@@ -19,6 +19,7 @@ use crate::operator::report::{
     Events, Findings, History, KeptRun, Outcome, Owned, StatusWriter, reason_of,
 };
 use crate::operator::state::{self, Notifier, StateSession, requests};
+use crate::workspace::blocking;
 use crate::workspace::identity::explain_expiry;
 use crate::workspace::load::Loaded;
 use crate::workspace::spec::interval;
@@ -227,7 +228,10 @@ async fn converge(
     }
     let under_lock = async |session: &mut StateSession| {
         let state = session.read(&handle).await?;
-        if state.lineage == reviewed.state.lineage && state.same_content(&reviewed.state) {
+        let (now, planned_on) = (state.clone(), reviewed.state.clone());
+        if blocking(move || now.lineage == planned_on.lineage && now.same_content(&planned_on))
+            .await
+        {
             reviewed.state = state;
         } else {
             reviewed = review(run, &mut session.record, report, &desired, &handle, state).await?;

@@ -23,7 +23,7 @@ use crate::workspace::digest::{Digest, plan_id};
 use crate::workspace::location::StateHandle;
 use crate::workspace::plan::{PlanRequest, Planned, plan};
 use crate::workspace::spec::{Replacements, replacements};
-use crate::workspace::{blocking, changes, secret_names};
+use crate::workspace::{changes, secret_names};
 
 const APPLY_RETRY: BackOff = BackOff::new(Duration::from_secs(5), Duration::from_mins(10));
 
@@ -68,7 +68,7 @@ pub async fn review(
         Review { plan: Arc::new(plan), state, replacements, check, is_drift: false, outcome: None };
     if review.plan.needs_apply() || !record.pending_creates.is_empty() {
         if gate::allows_writes(&run.spec) {
-            check_room(handle.store.clone(), review.plan.clone()).await?;
+            check_room(&handle.store, &review.plan).await?;
         }
         review.outcome = judge(run, record, &mut report.found, desired, &mut review)?;
     } else if !needs_state_update(run, record, desired, &review)
@@ -215,18 +215,18 @@ fn needs_state_update(run: &Run<'_>, record: &Record, desired: &Desired, review:
 }
 
 /// Refuses a plan whose result would be too large for the state's Secret.
-async fn check_room(store: Store, plan: Arc<Plan>) -> Result<(), Failure> {
-    blocking(move || {
-        let objects = plan.changes.iter().filter(|change| change.is_notable());
-        let outputs = plan.outputs.values().filter(|output| output.action != Action::NoOp);
-        let objects = objects.map(|change| (&change.address, &change.after));
-        store.foresee(&plan.prior, objects, outputs.map(|output| &output.after)).map_err(|error| {
-            Reason::StateTooLarge.caused_by(error).reworded(|error| format!(
+async fn check_room(store: &Store, plan: &Plan) -> Result<(), Failure> {
+    let objects = plan.changes.iter().filter(|change| change.is_notable());
+    let objects = objects.map(|change| (change.address.clone(), change.after.clone())).collect();
+    let outputs = plan.outputs.values().filter(|output| output.action != Action::NoOp);
+    let outputs = outputs.map(|output| output.after.clone()).collect();
+    store.foresee(&plan.prior, objects, outputs).await.map_err(|error| {
+        Failure::from(error).reworded(|error| {
+            format!(
                 "{error}. Nothing was applied. Name a bucket in spec.backend.s3, and if there are \
-                 resources already, set spec.backend.migrateFrom to \"{}\"",
+             resources already, set spec.backend.migrateFrom to \"{}\"",
                 store.location()
-            ))
+            )
         })
     })
-    .await
 }

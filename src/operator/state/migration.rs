@@ -16,28 +16,35 @@ pub enum Origin<'a> {
     Named(&'a str),
 }
 
-/// Where the state must be copied from so that it is at `location`, if a migration is due. It
+/// Where the state must be copied from so that it is at `destination`, if a migration is due. It
 /// refuses a change of backend that would leave resources behind.
 pub fn origin<'a>(
     record: &Record,
     migrate_from: Option<&'a str>,
-    location: &str,
+    destination: &StateHandle,
 ) -> Result<Option<Origin<'a>>, Failure> {
-    if let Some(claimed) = record.state.as_ref().filter(|it| it.location != location) {
-        if migrate_from == Some(&claimed.location) {
-            return Ok(Some(Origin::Claimed(claimed.backend.clone())));
+    let store = &destination.store;
+    if let Some(claimed) = record.state.as_ref().filter(|it| !store.is_at(&it.location)) {
+        if let Some(from) = migrate_from.filter(|from| *from == claimed.location) {
+            // If only the spelling of the key is being tidied, the old settings lead to both objects.
+            return Ok(Some(match claimed.claim == destination.claim {
+                true => Origin::Named(from),
+                false => Origin::Claimed(claimed.backend.clone()),
+            }));
         }
         if claimed.has_resources {
             return Err(Reason::BackendChanged.because(format!(
                 "the state is at {0}, and has resources, but the backend or workspace now leads \
-                 to {location}. To move it there, set spec.backend.migrateFrom to \"{0}\"; \
+                 to {1}. To move it there, set spec.backend.migrateFrom to \"{0}\"; \
                  otherwise undo the change",
-                claimed.location
+                claimed.location,
+                store.location()
             )));
         }
     }
-    let is_done =
-        |from: &str| from == location || record.migrated == Some((from.into(), location.into()));
+    let was_migrated =
+        |from: &str| record.migrated.as_ref().is_some_and(|it| it.0 == from && store.is_at(&it.1));
+    let is_done = |from: &str| store.is_at(from) || was_migrated(from);
     Ok(migrate_from.filter(|from| !is_done(from)).map(Origin::Named))
 }
 
@@ -55,7 +62,7 @@ pub async fn migrate(
         session.with_lock(destination, "Migrate", work).boxed().await
     };
     session.with_lock(origin, "Migrate", copy_under_lock).boxed().await?;
-    let (from, to) = (origin.store.location(), destination.store.location());
+    let (from, to) = (origin.store.found_at(), destination.store.found_at());
     session.record.migrated = Some((from.clone(), to.clone()));
     session.record.save().await?;
     if origin.backend.kind == BackendKind::Secret {
@@ -70,8 +77,9 @@ async fn copy(
     origin: &StateHandle,
     destination: &StateHandle,
 ) -> Result<(), Failure> {
-    let (from, to) = (origin.store.location(), destination.store.location());
-    let is_claimed = session.record.state.as_ref().is_some_and(|it| it.location == from);
+    let (from, to) = (origin.store.found_at(), destination.store.found_at());
+    let is_claimed =
+        session.record.state.as_ref().is_some_and(|it| origin.store.is_at(&it.location));
     let original = match is_claimed {
         true => session.read(origin).await?,
         false => origin.store.read().await?.unwrap_or_default(),

@@ -90,7 +90,7 @@ pub async fn store(
     let present = match store.read().await {
         // The apply wrote the state, but could not record its digest.
         Err(backend::Error::Digest { .. }) if kept_lock => {
-            store.fence().await.map_err(not_stored)?;
+            store.fence(true).await.map_err(not_stored)?;
             store.read().await
         }
         read => read,

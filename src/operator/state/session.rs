@@ -298,9 +298,9 @@ impl StateSession {
 
     /// Records `state` as what is stored at `handle` now.
     fn observe(&mut self, handle: &StateHandle, state: &State) {
-        let (location, resources) = (handle.store.location(), state.managed_count());
+        let (location, resources) = (handle.store.found_at(), state.managed_count());
         let is_same = |claimed: &ClaimedState| match claimed.lineage.as_str() {
-            "" => claimed.location == location,
+            "" => handle.store.is_at(&claimed.location),
             lineage => lineage == state.lineage,
         };
         let record = &mut *self.record;
@@ -324,9 +324,14 @@ impl StateSession {
 
     /// The lineage that the state at `handle` must have, if it is known to have had resources.
     fn expected_lineage(&self, handle: &StateHandle) -> Option<&str> {
-        let claimed =
-            self.record.state.as_ref().filter(|it| it.has_resources && !it.lineage.is_empty())?;
-        (claimed.location == handle.store.location()).then_some(&claimed.lineage)
+        let claimed = self.claimed_at(handle).filter(|it| it.has_resources)?;
+        Some(claimed.lineage.as_str()).filter(|lineage| !lineage.is_empty())
+    }
+
+    /// What was last seen of the claimed state, if that has the location of `handle`. The endpoint
+    /// may differ: a state must not seem new because it is looked for in another S3 service.
+    fn claimed_at(&self, handle: &StateHandle) -> Option<&ClaimedState> {
+        self.record.state.as_ref().filter(|claimed| handle.store.is_at(&claimed.location))
     }
 
     fn claimant(&self, handle: &StateHandle) -> Option<Claimant> {
@@ -464,7 +469,8 @@ impl StateSession {
     /// Rewrites the state, so that a former holder of the lock is refused its next write. A state
     /// that is gone or corrupt is left alone, for the read that follows to report.
     async fn fence(&self, handle: &StateHandle) -> Result<(), Failure> {
-        match handle.store.fence().await {
+        let had_state = self.claimed_at(handle).is_some_and(|claimed| !claimed.lineage.is_empty());
+        match handle.store.fence(had_state).await {
             Ok(_) | Err(backend::Error::Vanished { .. } | backend::Error::Unreadable { .. }) => {
                 Ok(())
             }

@@ -10,9 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::addr::AbsInstance;
 use crate::api::Outputs;
+use crate::backend::s3_location;
 use crate::install::Selections;
 use crate::state::State;
-use crate::workspace::location::BackendConfig;
+use crate::workspace::location::{BackendConfig, BackendKind};
 use crate::workspace::masking::SecretPlaces;
 
 /// The version that this operator writes. It reads every version up to this one. The version also
@@ -200,8 +201,22 @@ impl Record {
         let stored: Versioned = serde_json::from_slice(bytes).map_err(ReadError::Corrupt)?;
         match stored.format_version {
             Some(version) if version > FORMAT_VERSION.into() => Err(ReadError::TooNew(version)),
-            _ => serde_json::from_slice(bytes).map_err(ReadError::Corrupt),
+            Some(_) => serde_json::from_slice(bytes).map_err(ReadError::Corrupt),
+            None => {
+                serde_json::from_slice(bytes).map(Self::from_version_1).map_err(ReadError::Corrupt)
+            }
         }
+    }
+
+    /// Version 1 claimed a state by its key as that was spelt, so two spellings made two claims.
+    fn from_version_1(mut self) -> Self {
+        if let Some(state) = &mut self.state
+            && let BackendKind::S3(settings) = &state.backend.kind
+            && let Some(tidy) = s3_location(settings, &state.backend.workspace)
+        {
+            state.claim = state.claim.replacen(&state.location, &tidy, 1);
+        }
+        self
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {

@@ -283,13 +283,16 @@ async fn a_record_of_a_later_version_is_never_written_and_keeps_its_claim() {
 async fn a_migration_moves_the_claim_and_releases_both_locks() {
     let (api, leader) = after_one_apply().await;
     let [origin, destination] = ["default", "next"].map(|workspace| handle(&api, workspace));
-    let (mut session, to) = (leader.session(WEB).await, destination.store.location());
-    assert_eq!(reason(migration::origin(&session.record, None, &to)), Reason::BackendChanged);
+    let mut session = leader.session(WEB).await;
+    assert_eq!(
+        reason(migration::origin(&session.record, None, &destination)),
+        Reason::BackendChanged
+    );
 
     migration::migrate(&mut session, &origin, &destination, &*leader.events).await.unwrap();
     assert_eq!(names(&session.read(&destination).await.unwrap()), ["x.a"]);
     assert!(destination.store.holder().await.unwrap().is_none() && !is_locked(&api).await);
     assert_eq!(session.record.lock, LockStatus::Free);
     let from = origin.store.location();
-    assert!(migration::origin(&session.record, Some(&from), &to).unwrap().is_none());
+    assert!(migration::origin(&session.record, Some(&from), &destination).unwrap().is_none());
 }
