@@ -36,6 +36,7 @@ use std::process::ExitCode;
 
 use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use crate::config::environment::check_environment;
 use crate::diag::{Diagnostic, Diagnostics};
 use context::Context;
 use flags::Common;
@@ -131,17 +132,29 @@ fn start(ui: &mut Ui) -> Outcome<ExitCode> {
     let misread = |error: clap::Error| Diagnostic::error(error.to_string());
     let line = Line::from_arg_matches(&matches).map_err(misread)?;
     match line.command {
-        Command::Operator(args) => serve::operator(args)?,
+        Command::Operator(args) => {
+            check_own_environment()?;
+            serve::operator(args)?;
+        }
         Command::Crds => ui.print(crate::api::crds())?,
         command => {
             let common = Common::read(innermost(&matches)).map_err(misread)?;
             *ui = common.ui(&environment, command.streams_records());
             serve::trace(&environment);
+            if !matches!(command, Command::Version(_)) {
+                check_own_environment()?;
+            }
             let context = Context::new(ui.clone(), environment, common.inputs, line.chdir)?;
             return command.run(&context);
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// A variable whose value is not UTF-8 text is set all the same, so it is checked too.
+fn check_own_environment() -> Outcome {
+    let text = |it: std::ffi::OsString| it.to_string_lossy().into_owned();
+    check_environment(env::vars_os().map(|(name, value)| (text(name), text(value))))
 }
 
 impl Command {

@@ -5,6 +5,7 @@
 
 mod decode;
 mod early;
+pub mod environment;
 mod files;
 mod inputs;
 mod loader;

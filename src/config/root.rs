@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::early::Early;
 use super::files::{self, Disk};
 use super::source::{join_path, leads_out};
-use super::tree::{self, Call, Located, Origin, Place};
+use super::tree::{self, Call, Folder, Located, Origin};
 use super::{
     Backend, Config, Constraint, Inputs, Module, ModuleLoader, ModuleRequest, ModuleSource, decode,
 };
@@ -91,16 +91,16 @@ impl Origin for OnDisk<'_> {
         // The error of a later reading would quote the folder's name.
         let Options { dir, confine, .. } = self.options;
         let disk = Disk { base: dir, confine: confine.as_deref() };
-        located.and_then(|it| disk.list(&it.place.dir).map(|_| it)).map_err(|error| {
+        located.and_then(|it| disk.list(&it.folder.dir).map(|_| it)).map_err(|error| {
             let summary = format!("Cannot load {}", call.path);
             let detail = "The cause is hidden, as the source comes from a Secret.".to_owned();
             Diagnostic { summary, detail, ..error }.into()
         })
     }
 
-    fn files(&mut self, place: &Place) -> Result<Vec<Arc<Source>>, Diagnostics> {
+    fn files(&mut self, folder: &Folder) -> Result<Vec<Arc<Source>>, Diagnostics> {
         let Options { dir, confine, .. } = self.options;
-        Disk { base: dir, confine: confine.as_deref() }.module_files(&place.dir)
+        Disk { base: dir, confine: confine.as_deref() }.module_files(&folder.dir)
     }
 }
 
@@ -118,28 +118,28 @@ impl OnDisk<'_> {
             Some((text, expr)) => constraint(text, &source).map_err(|it| it.at(expr.span()))?,
             None => Constraint::default(),
         };
-        let place = match &source {
-            ModuleSource::Local(path) => self.local(call.place, path)?,
+        let folder = match &source {
+            ModuleSource::Local(path) => self.local(call.folder, path)?,
             source => {
                 let request = ModuleRequest { path: call.path, source, version: &version };
                 let loaded = self.loader.load(&request)?;
                 let dir = loaded.dir.strip_prefix(&self.options.dir).unwrap_or(&loaded.dir);
                 let package = Some(self.options.dir.join(&loaded.package));
-                Place { dir: join_path(&dir.to_string_lossy(), ""), package }
+                Folder { dir: join_path(&dir.to_string_lossy(), ""), package }
             }
         };
-        Ok(Located { source, version, place })
+        Ok(Located { source, version, folder })
     }
 
-    fn local(&self, from: &Place, path: &str) -> Result<Place, Diagnostic> {
+    fn local(&self, from: &Folder, path: &str) -> Result<Folder, Diagnostic> {
         let (base, dir) = (&self.options.dir, join_path(&from.dir, path));
         let Some(package) = &from.package else {
-            return Ok(Place { dir: through_links(base, &dir).unwrap_or(dir), package: None });
+            return Ok(Folder { dir: through_links(base, &dir).unwrap_or(dir), package: None });
         };
         if leads_out(&relative(package, &base.join(&dir))) {
             return Err(Diagnostic::error(format!("{path} leads out of the downloaded package")));
         }
-        Ok(Place { dir, package: Some(package.clone()) })
+        Ok(Folder { dir, package: Some(package.clone()) })
     }
 }
 

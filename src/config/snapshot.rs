@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::tree::{self, Call, Located, Origin, Place};
+use super::tree::{self, Call, Folder, Located, Origin};
 use super::{Config, Constraint, Options, decode};
 use crate::addr::ModulePath;
 use crate::diag::{Diagnostic, Diagnostics, Source};
@@ -29,7 +29,7 @@ impl Snapshot {
     /// The configuration as it was, whatever is on disk now.
     pub fn load(&self) -> Result<Config, Diagnostics> {
         let mut origin = self;
-        let files = origin.files(&Place::root())?;
+        let files = origin.files(&Folder::root())?;
         let (root, warnings) = decode::module(&files)?;
         tree::build(root, &files, warnings, &mut origin, &Options::default())
     }
@@ -41,7 +41,7 @@ impl Snapshot {
 
     pub(super) fn add_call(&mut self, path: &ModulePath, located: &Located) {
         let (source, version) = (located.source.to_string(), located.version.to_string());
-        let dir = located.place.dir.clone();
+        let dir = located.folder.dir.clone();
         self.calls.insert(path.clone(), Followed { source, version, dir });
     }
 }
@@ -53,14 +53,14 @@ impl Origin for &Snapshot {
                 "" => Constraint::default(),
                 text => Constraint::for_module(text).ok()?,
             };
-            let place = Place { dir: dir.clone(), package: None };
-            Some(Located { source: source.parse().ok()?, version, place })
+            let folder = Folder { dir: dir.clone(), package: None };
+            Some(Located { source: source.parse().ok()?, version, folder })
         });
         located.ok_or_else(|| lacks(&call.path.to_string()))
     }
 
-    fn files(&mut self, place: &Place) -> Result<Vec<Arc<Source>>, Diagnostics> {
-        let files = self.folders.get(&place.dir).ok_or_else(|| lacks(&place.dir))?;
+    fn files(&mut self, folder: &Folder) -> Result<Vec<Arc<Source>>, Diagnostics> {
+        let files = self.folders.get(&folder.dir).ok_or_else(|| lacks(&folder.dir))?;
         Ok(files.iter().map(|(name, text)| Source::new(name, text)).collect())
     }
 }

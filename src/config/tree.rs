@@ -9,7 +9,7 @@ use super::providers::{self, Caller};
 use super::snapshot::Snapshot;
 use super::{Config, Constraint, Module, ModuleCall, ModuleSource, Options, decode};
 use crate::addr::{ModulePath, Name, Target};
-use crate::diag::{Diagnostic, Diagnostics, Source};
+use crate::diag::{Diagnostic, Diagnostics, Source, closest};
 
 const MAX_DEPTH: usize = 32;
 
@@ -19,7 +19,7 @@ const MAX_BLOCKS: usize = 500_000;
 /// Where modules come from: the disk, or a snapshot.
 pub(super) trait Origin {
     fn locate(&mut self, call: &Call<'_>) -> Result<Located, Diagnostics>;
-    fn files(&mut self, place: &Place) -> Result<Vec<Arc<Source>>, Diagnostics>;
+    fn files(&mut self, folder: &Folder) -> Result<Vec<Arc<Source>>, Diagnostics>;
 }
 
 pub(super) struct Call<'a> {
@@ -27,24 +27,24 @@ pub(super) struct Call<'a> {
     pub path: &'a ModulePath,
     pub block: &'a ModuleCall,
     /// The caller's.
-    pub place: &'a Place,
+    pub folder: &'a Folder,
     pub scope: &'a Early<'a>,
 }
 
 pub(super) struct Located {
     pub source: ModuleSource,
     pub version: Constraint,
-    pub place: Place,
+    pub folder: Folder,
 }
 
-pub(super) struct Place {
+pub(super) struct Folder {
     /// As in [`Module::dir`].
     pub dir: String,
     /// The downloaded package that the folder lies in.
     pub package: Option<PathBuf>,
 }
 
-impl Place {
+impl Folder {
     pub fn root() -> Self {
         Self { dir: ".".to_owned(), package: None }
     }
@@ -82,7 +82,7 @@ pub(super) fn build(
         problems: warnings,
     };
     tree.snapshot.add_folder(".", files);
-    let complete = tree.visit(root, &Place::root(), None).is_ok() && !tree.problems.has_errors();
+    let complete = tree.visit(root, &Folder::root(), None).is_ok() && !tree.problems.has_errors();
     let Tree { modules, snapshot, mut problems, .. } = tree;
     let mut config = Config { modules, snapshot, warnings: Diagnostics::new() };
     if complete {
@@ -99,7 +99,7 @@ impl Tree<'_> {
     fn visit(
         &mut self,
         mut module: Module,
-        place: &Place,
+        folder: &Folder,
         caller: Option<(&Caller<'_>, &Early<'_>)>,
     ) -> Result<(), TooLarge> {
         let visible = providers::resolve(&mut module, caller.map(|it| it.0), &mut self.problems);
@@ -108,13 +108,13 @@ impl Tree<'_> {
         for block in module.calls.values() {
             let path = module.path.child(block.name.clone());
             self.check_limits(&path, block)?;
-            let call = Call { path: &path, block, place, scope: &scope };
+            let call = Call { path: &path, block, folder, scope: &scope };
             let Some((child, located)) = self.open(&call) else { continue };
             let constrains = block.repetition.expr().is_some() || !block.depends_on.is_empty();
             let constrained_by =
                 constrains.then_some(block).or(caller.and_then(|(it, _)| it.constrained_by));
             let caller = Caller { module: &module, call: block, visible: &visible, constrained_by };
-            self.visit(child, &located.place, Some((&caller, &scope)))?;
+            self.visit(child, &located.folder, Some((&caller, &scope)))?;
             sources.push((block.name.clone(), located));
         }
         drop(scope);
@@ -145,9 +145,9 @@ impl Tree<'_> {
         let located = self.origin.locate(call).map_err(|problems| at_source(problems, call));
         let located = self.problems.keep(located)?;
         self.snapshot.add_call(call.path, &located);
-        let dir = &located.place.dir;
+        let dir = &located.folder.dir;
         if !self.folders.contains_key(dir) {
-            let module = self.read(&located.place).map_err(|problems| at_source(problems, call));
+            let module = self.read(&located.folder).map_err(|problems| at_source(problems, call));
             self.folders.insert(dir.clone(), self.problems.keep(module));
         }
         let child =
@@ -157,9 +157,9 @@ impl Tree<'_> {
         Some((child, located))
     }
 
-    fn read(&mut self, place: &Place) -> Result<Module, Diagnostics> {
-        let files = self.origin.files(place)?;
-        self.snapshot.add_folder(&place.dir, &files);
+    fn read(&mut self, folder: &Folder) -> Result<Module, Diagnostics> {
+        let files = self.origin.files(folder)?;
+        self.snapshot.add_folder(&folder.dir, &files);
         let (module, warnings) = decode::module(&files)?;
         self.problems.extend(warnings);
         Ok(module)
@@ -178,19 +178,18 @@ fn size(it: &Module) -> usize {
 
 fn check_arguments(call: &ModuleCall, child: &Module) -> Vec<Diagnostic> {
     let unset = || child.variables.values().filter(|it| !call.arguments.contains_key(&it.name));
-    let unknown = call.arguments.iter().filter(|(name, _)| !child.variables.contains_key(*name));
-    let unknown = unknown.map(|(name, argument)| {
+    let unset_names = || unset().map(|variable| &variable.name);
+    let unknown = || call.arguments.iter().filter(|(name, _)| !child.variables.contains_key(*name));
+    let mut problems = Vec::from_iter(unknown().map(|(name, argument)| {
         Diagnostic::error(format!("module.{} has no variable \"{name}\"", call.name))
-            .suggest(name, unset().map(|variable| &variable.name))
+            .suggest(name, unset_names())
             .at(&argument.span)
-    });
-    let mut problems: Vec<_> = unknown.collect();
+    }));
     // A misspelt argument is one mistake, not a stray and a missing one.
-    let suggested =
-        |name: &Name| problems.iter().any(|it| it.detail.contains(&format!("\"{name}\"")));
-    let missing: Vec<_> =
-        unset().filter(|it| it.default.is_none() && !suggested(&it.name)).collect();
-    problems.extend(missing.into_iter().map(|variable| {
+    let meant: Vec<&Name> =
+        unknown().filter_map(|(name, _)| closest(name, unset_names())).collect();
+    let missing = unset().filter(|it| it.default.is_none() && !meant.contains(&&it.name));
+    problems.extend(missing.map(|variable| {
         Diagnostic::error(format!("module.{} needs a value for \"{}\"", call.name, variable.name))
             .detail(format!("The variable at {} has no default.", variable.span))
             .at(&call.span)

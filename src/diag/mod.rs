@@ -32,6 +32,8 @@ pub struct Diagnostic {
     /// Whether the same input may succeed later, as when AWS refuses a call or a provider crashes.
     /// Anything else needs an edit.
     pub transient: bool,
+    /// Whether the input is sound, and a policy is what refuses it.
+    pub forbidden: bool,
 }
 
 impl Diagnostic {
@@ -43,6 +45,7 @@ impl Diagnostic {
             span: None,
             address: None,
             transient: false,
+            forbidden: false,
         }
     }
 
@@ -74,6 +77,10 @@ impl Diagnostic {
 
     pub fn transient(self) -> Self {
         Self { transient: true, ..self }
+    }
+
+    pub fn forbidden(self) -> Self {
+        Self { forbidden: true, ..self }
     }
 
     /// Adds "Did you mean ...?" to the detail, if one of `known` is close to `given`.
@@ -177,7 +184,7 @@ impl IntoIterator for Diagnostics {
 }
 
 /// The name in `known` that `given` is most likely a misspelling of.
-fn closest<S: AsRef<str>>(given: &str, known: impl IntoIterator<Item = S>) -> Option<S> {
+pub fn closest<S: AsRef<str>>(given: &str, known: impl IntoIterator<Item = S>) -> Option<S> {
     let length = given.chars().count();
     let tolerance = (length / 3).clamp(1, 3);
     known

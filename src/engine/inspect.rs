@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use std::sync::Arc;
 
-use super::eval::{Outcome, Phase, Run};
+use super::eval::{Outcome, Pass, Phase};
 use super::graph::{Graph, Node, check_reference};
 use super::{Engine, Schemas};
 use crate::addr::ConfigResource;
@@ -54,9 +54,9 @@ async fn recalled<'a>(
     state: &State,
     schemas: &'a Schemas,
     phase: functions::Phase,
-) -> Run<'a> {
+) -> Pass<'a> {
     let root = engine.config.root();
-    let mut run = Run::new(engine, graph, schemas, Phase::Plan);
+    let mut run = Pass::new(engine, graph, schemas, Phase::Plan);
     run.functions.phase = phase;
     (run.recalling, run.advisory) = (true, true);
     // A variable that has been given no value is merely unknown here.
@@ -72,7 +72,7 @@ async fn recalled<'a>(
     run
 }
 
-fn recall(run: &Run<'_>, state: &State, block: &ConfigResource) -> Outcome {
+fn recall(run: &Pass<'_>, state: &State, block: &ConfigResource) -> Outcome {
     let Some(resource) = run.config.resource(block) else { return Ok(()) };
     let schema = run.schema(block, &resource.provider)?;
     for frame in run.frames(&block.module).iter() {

@@ -10,6 +10,7 @@ mod event;
 mod graph;
 mod inspect;
 mod order;
+mod origins;
 mod plan;
 pub mod plan_file;
 mod planning;
@@ -25,6 +26,7 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 pub use event::{Event, Fate, Observer, Operation, Refusal, Saver};
+pub use origins::Origins;
 pub use plan::{
     Action, Change, Drift, Import, OutputChange, Plan, PlanMode, PlanOptions, Reason, Schemas,
 };

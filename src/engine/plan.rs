@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::Origins;
 use crate::addr::{
     AbsInstance, ConfigResource, DeposedKey, Mode, Name, Provider, ProviderConfig, Target,
 };
 use crate::diag::Diagnostics;
+use crate::lang::origin::Fingerprint;
 use crate::provider::ProviderSchema;
 use crate::state::State;
 use crate::value::{Path, Value};
@@ -61,6 +63,8 @@ pub struct Plan {
     pub drift: Vec<Drift>,
     /// The root module's outputs, changed or not.
     pub outputs: BTreeMap<Name, OutputChange>,
+    /// Not saved with the plan, as a saved plan holds the configuration itself.
+    pub origins: Origins,
     /// Not saved with the plan, as the providers have them.
     pub schemas: Schemas,
     /// Not saved with the plan.
@@ -82,6 +86,20 @@ pub enum Action {
 }
 
 impl Action {
+    /// Plan ids depend on these words, so changing one withdraws every approval that is waiting.
+    fn name(self) -> &'static str {
+        match self {
+            Self::NoOp => "no-op",
+            Self::Create => "create",
+            Self::Read => "read",
+            Self::Update => "update",
+            Self::DeleteThenCreate => "delete, create",
+            Self::CreateThenDelete => "create, delete",
+            Self::Delete => "delete",
+            Self::Forget => "forget",
+        }
+    }
+
     pub fn replaces(self) -> bool {
         matches!(self, Self::DeleteThenCreate | Self::CreateThenDelete)
     }
@@ -208,6 +226,30 @@ impl Plan {
         refreshed
             || self.changes.iter().any(Change::needs_apply)
             || self.outputs.values().any(|output| output.action != Action::NoOp)
+    }
+
+    /// Equal for two plans whose applies would do the same: the same changes, with unknown values
+    /// from the same origins, the same provisioners, and providers that are configured for the same
+    /// account, region and endpoint. The engine knows neither the providers' versions nor their
+    /// environment, so the caller must add those.
+    pub fn fingerprint(&self) -> Fingerprint {
+        let changes = self.changes.iter().filter(|change| change.needs_apply()).map(|it| {
+            Fingerprint::new(it.action.name())
+                .and(it.address.to_string())
+                .and_all(it.deposed.iter().map(ToString::to_string))
+                .and_all(it.moved_from.iter().map(ToString::to_string))
+                .and_all(it.import.iter().map(|import| &import.id))
+                .and(it.provider.to_string())
+                .and_value(&it.before)
+                .and_value(&it.after)
+                .and_all(self.origins.changes.get(&(it.address.clone(), it.deposed.clone())))
+        });
+        let outputs = self.outputs.iter().filter(|(_, output)| output.action != Action::NoOp);
+        let outputs = outputs.map(|(name, it)| {
+            let values = Fingerprint::new(name).and_value(&it.before).and_value(&it.after);
+            values.and_all(self.origins.outputs.get(name))
+        });
+        Fingerprint::new("plan").and_all(changes).and_all(outputs)
     }
 
     /// How many managed objects have an action that passes `test`, such as [`Action::creates`].

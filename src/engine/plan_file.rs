@@ -102,6 +102,7 @@ impl File {
             changes,
             drift,
             outputs,
+            origins: _,
             schemas: _,
             warnings: _,
         } = saved.plan.clone();
@@ -129,6 +130,7 @@ impl File {
             changes: self.changes.into_iter().map(|it| it.0).collect(),
             drift: self.drift.into_iter().map(|it| it.0).collect(),
             outputs: self.outputs.into_iter().map(|(name, it)| (name, it.0)).collect(),
+            origins: Default::default(),
             schemas: Schemas::new(),
             warnings: Diagnostics::new(),
         };
@@ -275,6 +277,7 @@ mod tests {
             changes: Vec::new(),
             drift: Vec::new(),
             outputs: BTreeMap::new(),
+            origins: Default::default(),
             schemas: Schemas::new(),
             warnings: Diagnostics::new(),
         };

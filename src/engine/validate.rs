@@ -1,6 +1,6 @@
 //! Finds the mistakes that need no state and no variable's value.
 
-use super::eval::{Each, Expansion, Frame, Outcome, Phase, Run};
+use super::eval::{Each, Expansion, Frame, Outcome, Pass, Phase};
 use super::graph::{Graph, Node};
 use super::{Engine, Schemas};
 use crate::addr::{ConfigResource, InstanceKey, Mode, ModulePath};
@@ -23,7 +23,7 @@ pub(super) async fn validate(
     schemas: &Schemas,
     depth: Depth,
 ) -> Diagnostics {
-    let run = Run::new(engine, graph, schemas, Phase::Validate);
+    let run = Pass::new(engine, graph, schemas, Phase::Validate);
     run.walk(&graph.needs, async |node| {
         let node = &graph.nodes[node];
         run.evaluate(node)?;
@@ -40,7 +40,7 @@ pub(super) async fn validate(
     run.finish().await
 }
 
-async fn resource(run: &Run<'_>, block: &ConfigResource, depth: Depth) -> Outcome {
+async fn resource(run: &Pass<'_>, block: &ConfigResource, depth: Depth) -> Outcome {
     let frames = run.frames(&block.module);
     let (Some(resource), Some(frame)) = (run.config.resource(block), frames.first()) else {
         return Ok(());
@@ -99,7 +99,7 @@ fn ignored_attributes(resource: &Resource, schema: &Block) -> Diagnostics {
 }
 
 /// The provisioners of `removed` blocks, whose objects may have had a key of either kind.
-fn removed(run: &Run<'_>, path: &ModulePath) -> Outcome {
+fn removed(run: &Pass<'_>, path: &ModulePath) -> Outcome {
     let frames = run.frames(path);
     let Some(frame) = frames.first() else { return Ok(()) };
     frame.module.removed.iter().try_for_each(|block| {

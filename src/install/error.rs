@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::diag::Diagnostic;
+use crate::diag::{Cause, Diagnostic};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -11,9 +11,17 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot use {}: {cause}", path.display())]
-    File { path: PathBuf, cause: io::Error },
+    File {
+        path: PathBuf,
+        #[source]
+        cause: io::Error,
+    },
     #[error("cannot get {url}: {cause}")]
-    Network { url: String, cause: String },
+    Network {
+        url: String,
+        #[source]
+        cause: Cause,
+    },
     #[error("the request for {url} was answered with {status}{}", hint(*status))]
     Status { url: String, status: reqwest::StatusCode },
     #[error("the answer from {url} is not usable: {problem}")]
@@ -32,7 +40,10 @@ pub enum Error {
     /// Nothing that is on offer fits. Something may yet be published.
     #[error("{0}")]
     Unavailable(String),
-    #[error("the host {0} {refusal}", refusal = super::Hosts::REFUSAL)]
+    #[error(
+        "the host {0} is not allowed in this namespace. A WorkspacePolicy or the chart's \
+         defaultPolicy can list it under sourceHosts"
+    )]
     HostNotAllowed(String),
     /// What the configuration asks for cannot or may not be done.
     #[error("{0}")]
@@ -66,11 +77,11 @@ impl Error {
             | Self::Reply { .. }
             | Self::Git(_)
             | Self::Unavailable(_) => diagnostic.transient(),
+            Self::HostNotAllowed(_) => diagnostic.forbidden(),
             Self::Archive(_)
             | Self::Escapes(_)
             | Self::TooLarge { .. }
             | Self::Untrusted(_)
-            | Self::HostNotAllowed(_)
             | Self::Refused(_) => diagnostic,
         }
     }

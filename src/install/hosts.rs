@@ -11,12 +11,9 @@ use crate::diag::Diagnostic;
 pub struct Hosts(pub Vec<String>);
 
 impl Hosts {
-    pub(super) const REFUSAL: &str = "is not allowed in this namespace. A WorkspacePolicy or the \
-        chart's defaultPolicy can list it under sourceHosts";
-
     /// Whether `diagnostic` says that a host is not among those allowed.
     pub fn refused(diagnostic: &Diagnostic) -> bool {
-        diagnostic.detail.contains(Self::REFUSAL)
+        diagnostic.forbidden
     }
 
     pub(super) fn are_limited(&self) -> bool {
@@ -83,6 +80,14 @@ impl Hosts {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_refusal_is_known_by_its_kind_and_not_by_its_words() {
+        let refusal = Error::HostNotAllowed("git.test".into());
+        assert!(Hosts::refused(&refusal.diagnose("No".into())));
+        // A Git server may say anything.
+        assert!(!Hosts::refused(&Error::Git(refusal.to_string()).diagnose("No".into())));
+    }
 
     #[test]
     fn an_address_is_allowed_by_its_host_alone() {

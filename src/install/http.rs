@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::{LazyLock, OnceLock};
 use std::time::Duration;
 
+use backon::BackoffBuilder;
 use reqwest::header::{HeaderMap, LOCATION};
 use reqwest::{Certificate, Client, NoProxy, Proxy, Response};
 use serde::de::DeserializeOwned;
@@ -16,6 +17,8 @@ use super::access::{Keyring, credentials_for, redacted};
 use super::error::{Error, Result};
 use super::{Environment, Hosts, variable};
 use crate::aws::describe;
+use crate::back_off::BackOff;
+use crate::diag::Cause;
 
 /// For one download, or one Git command.
 pub const TIMEOUT: Duration = Duration::from_secs(15 * 60);
@@ -23,12 +26,12 @@ const SILENCE_TIMEOUT: Duration = Duration::from_secs(60);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_REDIRECTS: usize = 10;
 const MAX_DOCUMENT_BYTES: u64 = 32 << 20;
-const RETRY_DELAY: Duration = Duration::from_millis(500);
+const BUSY_SERVER: BackOff = BackOff::new(Duration::from_millis(500), SILENCE_TIMEOUT).retries(1);
 
 /// The shared client. It is built on first use, which most runs never reach.
 pub struct Http {
     environment: Environment,
-    client: OnceLock<Result<Client, String>>,
+    client: OnceLock<Result<Client, Cause>>,
 }
 
 /// The client, and the credentials of the one who asks.
@@ -51,7 +54,7 @@ impl Http {
         Web { http: self, keyring, hosts: None }
     }
 
-    fn build(&self) -> Result<Client, String> {
+    fn build(&self) -> Result<Client, Cause> {
         // It fails only if the process has already chosen a provider, which serves as well.
         #[expect(deprecated, reason = "ring is the one provider that is compiled in")]
         let _ = rustls::crypto::ring::default_provider().install_default();
@@ -74,12 +77,13 @@ impl Http {
             }
         }
         if let Some(path) = variable(&self.environment, "SSL_CERT_FILE") {
-            let unusable = |error: String| format!("SSL_CERT_FILE names {path}: {error}");
-            let pem = std::fs::read(path).map_err(|error| unusable(error.to_string()))?;
-            let roots = Certificate::from_pem_bundle(&pem).map_err(|it| unusable(describe(&it)))?;
+            let words = |why: String| format!("SSL_CERT_FILE names {path}: {why}");
+            let pem = std::fs::read(path).map_err(|it| Cause::new(words(it.to_string()), it))?;
+            let roots = Certificate::from_pem_bundle(&pem)
+                .map_err(|it| Cause::new(words(describe(&it)), it))?;
             builder = builder.tls_certs_merge(roots);
         }
-        builder.build().map_err(|error| describe(&error))
+        builder.build().map_err(|error| Cause::new(describe(&error), error))
     }
 }
 
@@ -95,8 +99,11 @@ impl<'a> Web<'a> {
             self.hosts.map_or(Ok(()), |hosts| hosts.check(&url))?;
             let mut response = self.send(&url);
             let is_busy = |it: &Response| it.status().is_server_error() || it.status() == 429;
-            if response.as_ref().map_or(true, is_busy) {
-                std::thread::sleep(RETRY_DELAY);
+            let mut pauses = BUSY_SERVER.build();
+            while response.as_ref().map_or(true, is_busy)
+                && let Some(pause) = pauses.next()
+            {
+                std::thread::sleep(pause);
                 response = self.send(&url);
             }
             let reply = Reply(response?);
@@ -214,5 +221,6 @@ pub fn block_on<T>(future: impl Future<Output = T>) -> T {
 }
 
 fn failed(url: &Url, error: reqwest::Error) -> Error {
-    Error::Network { url: redacted(url), cause: describe(&error.without_url()) }
+    let error = error.without_url();
+    Error::Network { url: redacted(url), cause: Cause::new(describe(&error), error) }
 }

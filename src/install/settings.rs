@@ -10,6 +10,7 @@ use super::access::{Credentials, Keyring};
 use super::syntax::{self, Item};
 use super::{Environment, variable};
 use crate::addr::Provider;
+use crate::config::environment;
 use crate::diag::{Diagnostic, Diagnostics};
 
 #[derive(Default)]
@@ -127,8 +128,12 @@ impl Settings {
                     }
                 }
             }
-            // The file is shared with the CLIs, whose other settings do not bear on installing.
-            _ => {}
+            // The file is shared with the CLIs, which also pass over a setting that they do not know.
+            other => {
+                if let Some(why) = environment::refusal(other, "") {
+                    return Err(item.invalid(why));
+                }
+            }
         }
         Ok(())
     }

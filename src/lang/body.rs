@@ -191,7 +191,7 @@ impl Item {
         }
     }
 
-    fn makes(&self) -> &str {
+    pub(super) fn makes(&self) -> &str {
         match self {
             Self::Block(Block { ty, labels, .. }) if &**ty == "dynamic" && labels.len() == 1 => {
                 &labels[0].text

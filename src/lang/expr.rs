@@ -254,7 +254,33 @@ impl fmt::Debug for Expr {
     }
 }
 
+impl Operator {
+    pub(super) fn sign(self) -> &'static str {
+        match self {
+            Self::Or => "||",
+            Self::And => "&&",
+            Self::Equal => "==",
+            Self::NotEqual => "!=",
+            Self::Less => "<",
+            Self::LessOrEqual => "<=",
+            Self::Greater => ">",
+            Self::GreaterOrEqual => ">=",
+            Self::Add => "+",
+            Self::Subtract => "-",
+            Self::Multiply => "*",
+            Self::Divide => "/",
+            Self::Modulo => "%",
+        }
+    }
+}
+
 impl Call {
+    /// Whether the first argument names a file or folder that the function reads.
+    pub(super) fn reads_file(&self) -> bool {
+        let name = self.name.strip_prefix("core::").unwrap_or(&self.name);
+        name.starts_with("file") || name == "templatefile"
+    }
+
     /// The provider's local name and the function's own, for `provider::NAME::FUNCTION`.
     pub(super) fn provider(&self) -> Option<(&str, &str)> {
         self.name.strip_prefix("provider::")?.split_once("::")

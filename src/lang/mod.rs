@@ -9,6 +9,7 @@ mod constraint;
 mod eval;
 mod expr;
 pub mod functions;
+pub mod origin;
 mod reference;
 mod syntax;
 #[cfg(test)]

@@ -193,6 +193,22 @@ impl Expr {
         walk.expr(self);
         walk.names
     }
+
+    /// Whether the expression calls a function that reads a file.
+    pub(super) fn reads_files(&self) -> bool {
+        let mut walk = Walk::default();
+        walk.expr(self);
+        walk.reads_files
+    }
+}
+
+impl Piece {
+    /// As [`Expr::reads_files`], for the pieces of a template.
+    pub(super) fn read_files(pieces: &[Self]) -> bool {
+        let mut walk = Walk::default();
+        walk.pieces(pieces);
+        walk.reads_files
+    }
 }
 
 impl Body {
@@ -209,6 +225,13 @@ impl Body {
         walk.body(self);
         walk.providers
     }
+
+    /// As [`Expr::reads_files`], for the body and its blocks.
+    pub(super) fn reads_files(&self) -> bool {
+        let mut walk = Walk::default();
+        walk.body(self);
+        walk.reads_files
+    }
 }
 
 #[derive(Default)]
@@ -217,6 +240,7 @@ struct Walk {
     names: Vec<(Name, Span)>,
     references: Vec<Reference>,
     providers: Vec<(Name, Span)>,
+    reads_files: bool,
     problems: Diagnostics,
 }
 
@@ -292,6 +316,7 @@ impl Walk {
                 if let Some((provider, _)) = call.provider() {
                     self.providers.push((provider.into(), call.name_span.clone()));
                 }
+                self.reads_files |= call.reads_file();
                 self.all(&call.args);
             }
             Form::Binary(first, rest) => {

@@ -157,13 +157,26 @@ enum Error {
     #[error("The connection block is not usable: {0}")]
     Connection(String),
     #[error("Could not connect to {target} within {seconds} s: {cause}")]
-    Unreachable { target: String, seconds: f64, cause: ssh::Refusal },
+    Unreachable {
+        target: String,
+        seconds: f64,
+        #[source]
+        cause: ssh::Refusal,
+    },
     #[error("The SSH connection failed: {0}")]
     Ssh(#[from] russh::Error),
     #[error("Could not read {}: {cause}", path.display())]
-    File { path: PathBuf, cause: io::Error },
+    File {
+        path: PathBuf,
+        #[source]
+        cause: io::Error,
+    },
     #[error("Could not run {program}: {cause}")]
-    Start { program: String, cause: io::Error },
+    Start {
+        program: String,
+        #[source]
+        cause: io::Error,
+    },
     #[error("Could not upload: {0}")]
     Upload(String),
     #[error("The command ended with {0}")]

@@ -19,9 +19,10 @@ use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
 use super::connection::{Agent, Connection, Endpoint, Proxy};
 use super::{Error, Output};
+use crate::back_off::BackOff;
 
 const MAX_ATTEMPT: Duration = Duration::from_secs(60);
-const MAX_PAUSE: Duration = Duration::from_secs(20);
+const CONNECTING: BackOff = BackOff::new(Duration::from_secs(1), Duration::from_secs(20));
 /// A server that answers none of this many keepalives in a row is taken for gone.
 const KEEPALIVES: usize = 12;
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(10);
@@ -75,7 +76,7 @@ impl Session {
     /// the connection, or not have its keys yet.
     pub async fn open(connection: &Connection, output: &Output<'_>) -> Result<Self, Error> {
         let deadline = Instant::now() + connection.timeout;
-        let (mut pause, mut cause) = (Duration::from_secs(1), Refusal::Silence);
+        let (mut failures, mut cause) = (0, Refusal::Silence);
         output.note("Connecting over SSH");
         while Instant::now() < deadline {
             let limit = deadline.min(Instant::now() + MAX_ATTEMPT);
@@ -85,8 +86,8 @@ impl Session {
                 Err(_) => {}
             }
             output.note(&format!("Not connected yet: {cause}"));
-            sleep_until(deadline.min(Instant::now() + pause)).await;
-            pause = MAX_PAUSE.min(pause * 2);
+            failures += 1;
+            sleep_until(deadline.min(Instant::now() + CONNECTING.after(failures))).await;
         }
         let Endpoint { user, host, port, .. } = &connection.target;
         let target = format!("{user}@{}", authority(host, *port));

@@ -1,11 +1,20 @@
 //! Keyed hashes: the plan id, and what tells an edit from drift.
 
+use std::collections::BTreeSet;
+
 use hmac::{Hmac, KeyInit, Mac};
 use serde::Serialize;
 use sha2::Sha256;
 
-use crate::engine::{Action, Plan};
+use crate::api::Credentials;
+use crate::engine::Plan;
+use crate::install::{Environment, Selections};
 use crate::value::{Type, Value, msgpack};
+
+/// The starts of the variables that say where the AWS provider acts, and as whom. Keys are left
+/// out, because they are rotated.
+const IDENTITY_VARIABLES: [&str; 5] =
+    ["AWS_REGION", "AWS_DEFAULT_REGION", "AWS_ENDPOINT_URL", "AWS_PROFILE", "AWS_ROLE_ARN"];
 
 pub struct Digest(Hmac<Sha256>);
 
@@ -43,19 +52,100 @@ pub fn short_digest(scope: &str, name: &str) -> String {
     hex::encode(&<Sha256 as sha2::Digest>::digest(format!("{scope}/{name}"))[..8])
 }
 
-/// Names these changes, to this lineage, for the next apply of this Workspace and no other.
+/// Names the plan's changes, to its lineage, by these providers with this identity. `digest` already
+/// holds what ties the id to one apply of one Workspace.
 ///
 /// The generation and the serial are left out, so committing the approval does not undo it.
-pub fn plan_id(mut digest: Digest, plan: &Plan) -> String {
-    digest.add(&plan.prior.lineage);
-    for it in plan.changes.iter().filter(|change| change.needs_apply()) {
-        let import = it.import.as_ref().map(|import| &import.id);
-        let what = (&it.address, &it.deposed, &it.moved_from, it.provider.to_string(), it.action);
-        digest.add(format!("{what:?} {import:?}")).value(&it.before).value(&it.after);
+/// `credentials` is `spec.credentials`, and `env` has the variables that the Workspace sets.
+pub fn plan_id(
+    mut digest: Digest,
+    plan: &Plan,
+    selections: &Selections,
+    credentials: Option<&Credentials>,
+    env: &Environment,
+) -> String {
+    digest.add(&plan.prior.lineage).add(plan.fingerprint()).json(&credentials);
+    let changes = plan.changes.iter().filter(|change| change.needs_apply());
+    for provider in BTreeSet::from_iter(changes.map(|change| &change.provider.provider)) {
+        let version = selections.providers.get(provider).map(|it| it.version.to_string());
+        digest.add("provider").add(provider.to_string()).add(version.unwrap_or_default());
     }
-    for (name, it) in plan.outputs.iter().filter(|(_, output)| output.action != Action::NoOp) {
-        digest.add("output").add(&**name).value(&it.before).value(&it.after);
+    for (name, value) in env {
+        if IDENTITY_VARIABLES.iter().any(|start| name.starts_with(start)) {
+            digest.add("variable").add(name).add(value);
+        }
     }
     // The letter keeps YAML from ever reading an id as a number.
     format!("p{}", digest.finish())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::addr::ProviderConfig;
+    use crate::engine::{Action, Change};
+
+    fn creating_a_vpc() -> Plan {
+        let change = Change {
+            address: "aws_vpc.main".parse().unwrap(),
+            deposed: None,
+            moved_from: None,
+            provider: ProviderConfig::default_for("hashicorp/aws".parse().unwrap()),
+            action: Action::Create,
+            reason: None,
+            before: Value::NULL,
+            after: Value::DYNAMIC,
+            replace_paths: Vec::new(),
+            private: Vec::new(),
+            import: None,
+            dependencies: Default::default(),
+            create_before_destroy: false,
+        };
+        let (options, timestamp, variables, prior, drift) = Default::default();
+        let (changes, (outputs, origins, schemas, warnings)) = (vec![change], Default::default());
+        Plan {
+            options,
+            timestamp,
+            variables,
+            prior,
+            changes,
+            drift,
+            outputs,
+            origins,
+            schemas,
+            warnings,
+        }
+    }
+
+    /// `versions` are those of the providers `aws` and `tls`.
+    fn id(versions: [&str; 2], role: &str, variable: (&str, &str)) -> String {
+        let mut selections = Selections::default();
+        for (name, version) in ["hashicorp/aws", "hashicorp/tls"].into_iter().zip(versions) {
+            let selection = serde_json::from_value(json!({"version": version, "constraint": ""}));
+            selections.providers.insert(name.parse().unwrap(), selection.unwrap());
+        }
+        let credentials = serde_json::from_value(json!({"operator": {"roleArn": role}})).unwrap();
+        let env = Environment::from([(variable.0.into(), variable.1.into())]);
+        plan_id(
+            Digest::new("key", "plan"),
+            &creating_a_vpc(),
+            &selections,
+            Some(&credentials),
+            &env,
+        )
+    }
+
+    #[test]
+    fn the_id_covers_the_providers_version_and_identity_but_not_its_keys() {
+        let (versions, key) = (["6.0.0", "4.0.0"], ("AWS_ACCESS_KEY_ID", "old"));
+        let first = id(versions, "dev", key);
+        assert_eq!(first, id(versions, "dev", ("AWS_SESSION_TOKEN", "new")));
+        assert_eq!(first, id(["6.0.0", "4.1.0"], "dev", key));
+        assert_ne!(first, id(["6.1.0", "4.0.0"], "dev", key));
+        assert_ne!(first, id(versions, "prod", key));
+        assert_ne!(first, id(versions, "dev", ("AWS_REGION", "eu-west-1")));
+        assert_ne!(first, id(versions, "dev", ("AWS_ENDPOINT_URL_EC2", "http://127.0.0.1:9")));
+    }
 }

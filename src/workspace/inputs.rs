@@ -7,6 +7,7 @@ use super::redact::Redactor;
 use super::references::{Kind, Reference};
 use crate::api::{Failure, Reason, ValueFrom, WorkspaceSpec};
 use crate::aws::Keys;
+use crate::config::environment::check_workspace_environment;
 use crate::install::Credentials;
 use crate::value::Value;
 
@@ -53,6 +54,8 @@ impl Inputs {
             Self { namespace: namespace.into(), redactor: redactor.clone(), ..Self::default() };
         inputs.add_variables(spec, fetched)?;
         inputs.add_env(spec, fetched)?;
+        check_workspace_environment(&inputs.env, &spec.workspace)
+            .map_err(|refusals| Reason::InvalidSpec.caused_by(refusals))?;
         inputs.add_source_credentials(spec, fetched)?;
         Ok(inputs)
     }
@@ -236,7 +239,14 @@ mod tests {
 
     #[test]
     fn some_variables_are_refused_wherever_they_come_from() {
-        for name in ["PATH", "LD_PRELOAD", "TF_CLI_ARGS", "AWS_WEB_IDENTITY_TOKEN_FILE", "A=B"] {
+        for name in [
+            "PATH",
+            "LD_PRELOAD",
+            "TF_CLI_ARGS",
+            "TF_ENCRYPTION",
+            "AWS_WEB_IDENTITY_TOKEN_FILE",
+            "A=B",
+        ] {
             refused(json!({"env": [{"name": name, "value": "x"}]}), name);
         }
         refused(json!({"envFrom": [{"secretRef": {"name": "s"}, "prefix": "LD_"}]}), "LD_A");

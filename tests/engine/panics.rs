@@ -1,14 +1,12 @@
 //! A fault of Furrow's own ends one run, and loses nothing that the run has made.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use furrow::aws::Connections;
-use furrow::config::{LocalOnly, Options, Root};
 use furrow::engine::{Engine, Event, Observer, PlanOptions, Refusal, Saver};
-use furrow::provider::{Directory, Limits, Pool, RunSettings};
+use furrow::provider::{Limits, Pool};
 use furrow::state::State;
 
+use crate::embedded::{engine, providers};
 use crate::support::Scratch;
 
 const CHAIN: &str = r#"
@@ -37,38 +35,11 @@ impl Saver for Discards {
     }
 }
 
-fn engine(work: &Scratch) -> Engine {
-    let (dir, workspace) = (work.dir().to_owned(), "default".to_owned());
-    let options = Options { dir: dir.clone(), workspace: workspace.clone(), ..Options::default() };
-    let providers = Pool::new(Limits::default(), None).run(RunSettings {
-        binaries: BTreeMap::new(),
-        env: BTreeMap::new(),
-        tenant: String::new(),
-        directory: Directory::Lasting(dir.clone()),
-        aws: Connections::default().identity(BTreeMap::new()),
-        isolation: None,
-        traffic: None,
-    });
-    Engine {
-        config: Arc::new(Root::read(options).unwrap().load(&mut LocalOnly).unwrap()),
-        variables: Arc::default(),
-        providers,
-        cwd: dir.clone(),
-        dir,
-        confine: None,
-        workspace,
-        parallelism: 1,
-        provisioners: Default::default(),
-        observer: Arc::new(()),
-        stop: Default::default(),
-        interrupt: Default::default(),
-    }
-}
-
 #[tokio::test]
 async fn an_apply_that_panics_returns_what_it_made_and_later_runs_go_on() {
     let work = Scratch::with_main(CHAIN);
-    let sound = engine(&work);
+    let pool = Pool::new(Limits::default(), None);
+    let sound = engine(&work, providers(&pool, &work, &[], Default::default()));
     let faulty = |address| Engine { observer: Arc::new(PanicsAt(address)), ..sound.clone() };
     let plan = async |engine: &Engine, state: &State| {
         engine.plan(state.clone(), PlanOptions::default()).await.map(Arc::new)

@@ -8,7 +8,7 @@ use tokio::sync::Notify;
 
 use crate::diag::Diagnostic;
 use crate::engine::Saver;
-use crate::engine::eval::Run;
+use crate::engine::eval::Pass;
 use crate::state::State;
 
 pub(super) struct Ledger {
@@ -46,7 +46,7 @@ impl Ledger {
         &self,
         work: impl Future<Output = ()>,
         saver: &dyn Saver,
-        run: &Run<'_>,
+        run: &Pass<'_>,
     ) {
         let finished = Notify::new();
         let work = async {

@@ -2,6 +2,7 @@
 
 mod doubt;
 mod ledger;
+mod namesake;
 mod steps;
 
 use std::cell::RefCell;
@@ -12,7 +13,7 @@ use std::sync::Arc;
 use futures::FutureExt;
 use ledger::Ledger;
 
-use super::eval::{Outcome, Phase, Run};
+use super::eval::{Outcome, Pass, Phase};
 use super::graph::{Graph, Node};
 use super::order::{Order, Task, merged, order};
 use super::{Action, Applied, Change, Engine, Plan, PlanMode, Saver, Schemas};
@@ -47,7 +48,7 @@ async fn carry_out(
 ) -> Outcome<Diagnostics> {
     let (graph, _) = Graph::build(&engine.config, &plan.prior, schemas)?;
     let order = order(plan, &engine.config, &graph)?;
-    let mut run = Run::new(engine, &graph, schemas, Phase::Apply);
+    let mut run = Pass::new(engine, &graph, schemas, Phase::Apply);
     run.providers = engine.providers.leased();
     run.functions.plan_time = Some(plan.timestamp);
     run.recalling = plan.options.mode != PlanMode::Normal;
@@ -65,7 +66,7 @@ async fn carry_out(
 }
 
 struct Applier<'r, 'a> {
-    run: &'r Run<'a>,
+    run: &'r Pass<'a>,
     plan: &'r Plan,
     order: &'r Order,
     ledger: &'r Ledger,

@@ -1,12 +1,12 @@
 //! Creates, updates, reads or destroys one object.
 
-use super::doubt::may_have_made;
-use super::{Applier, out_of_step};
+use super::doubt::{is_name_taken, may_have_made};
+use super::{Applier, namesake, out_of_step};
 use crate::addr::ModuleInstance;
 use crate::config::{Resource, When};
 use crate::diag::{Diagnostic, Diagnostics};
 use crate::engine::eval::{Each, Frame, Outcome, Scope, Subject};
-use crate::engine::planning::removed_block;
+use crate::engine::planning::destroy_provisioners;
 use crate::engine::{Action, Change, Fate, Operation};
 use crate::provider::{Object, contract};
 use crate::state;
@@ -104,10 +104,23 @@ impl<'a> Applier<'_, 'a> {
         let change @ Change { address, .. } = &self.plan.changes[at];
         let planned =
             plan_again(subject, change, &Object::new(subject.null(), Vec::new()), config).await?;
+        let find_namesake = || namesake::find(subject, &planned.value, config);
+        // AWS may still show an object that has just been destroyed.
+        let earlier = match change.action {
+            Action::DeleteThenCreate => None,
+            _ => find_namesake().await,
+        };
         self.admit(Some(address)).await?;
         let work = async {
             let tell = |fate| self.saver.created(address, fate);
-            let sent = send(subject, &subject.null(), &planned, config).await;
+            let mut sent = send(subject, &subject.null(), &planned, config).await;
+            if let (Err((errors, fate)), Some(earlier)) = (&mut sent, &earlier)
+                && is_name_taken(errors)
+                && find_namesake().await.is_some_and(|now| now.same_as(earlier))
+            {
+                (*errors, *fate) =
+                    (errors.iter().cloned().map(namesake::explain).collect(), Fate::NotMade);
+            }
             let (Object { value, private, .. }, errors) = sent.map_err(|(errors, fate)| {
                 tell(fate);
                 errors
@@ -157,7 +170,7 @@ impl<'a> Applier<'_, 'a> {
         self.admit(None).await?;
         let work = async {
             if !stored.tainted && deposed.is_none() {
-                self.farewell(&subject, &change.before).await?;
+                self.run_destroy_provisioners(&subject, &change.before).await?;
                 // Provisioners may have taken long.
                 self.admit(None).await?;
             }
@@ -182,23 +195,15 @@ impl<'a> Applier<'_, 'a> {
     }
 
     /// Runs the destroy-time provisioners of the object's block, or of the `removed` block for it.
-    async fn farewell(&self, subject: &Subject<'_, 'a>, value: &Value) -> Outcome {
-        let (config, address) = (self.run.config, &subject.address);
-        let block = address.config();
-        let declared = subject.block.zip(config.module(&block.module));
-        let declared = declared.map(|(it, module)| (module, &it.provisioners, &it.connection));
-        let removed = || {
-            removed_block(config, &block)
-                .map(|(module, it)| (module, &it.provisioners, &it.connection))
-        };
-        let Some((module, provisioners, connection)) = declared.or_else(removed) else {
-            return Ok(());
-        };
+    async fn run_destroy_provisioners(&self, subject: &Subject<'_, 'a>, value: &Value) -> Outcome {
+        let address = &subject.address;
+        let declared = destroy_provisioners(self.run.config, &address.config());
+        let Some((module, provisioners, connection)) = declared else { return Ok(()) };
         // The module instance may be gone too, and these provisioners may read nothing in it.
         let frame = Frame::new(ModuleInstance::root(), module, Each::None);
         let scope =
             self.run.scope(&frame).within(Each::of_key(&address.key)).with_self(value.clone());
-        scope.provision(address, When::Destroy, provisioners, connection.as_ref()).await
+        scope.provision(address, When::Destroy, provisioners, connection).await
     }
 }
 

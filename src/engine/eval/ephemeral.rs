@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use tokio::sync::{Mutex, Notify};
 
-use super::{Each, Frame, Outcome, Run};
+use super::{Each, Frame, Outcome, Pass};
 use crate::addr::{AbsInstance, InstanceKey};
 use crate::config::Resource;
 use crate::diag::Diagnostics;
@@ -22,7 +22,7 @@ pub(super) struct Opened {
 
 type Open = (AbsInstance, Box<dyn Ephemeral>);
 
-impl<'a> Run<'a> {
+impl<'a> Pass<'a> {
     /// Gives one instance its value. It is not opened if it is `deferred` or its arguments are unknown.
     pub async fn open(
         &self,

@@ -1,6 +1,6 @@
 //! One pass over the graph, and all that validating, planning and applying have in common.
 //!
-//! A [`Run`] lives on one thread. No borrow of its cells is held across an `await`.
+//! A [`Pass`] lives on one thread. No borrow of its cells is held across an `await`.
 
 mod body;
 mod checks;
@@ -48,7 +48,7 @@ pub(super) enum Phase {
     Apply,
 }
 
-pub(super) struct Run<'a> {
+pub(super) struct Pass<'a> {
     pub engine: &'a Engine,
     pub config: &'a Config,
     pub graph: &'a Graph,
@@ -73,7 +73,7 @@ pub(super) struct Run<'a> {
     diagnostics: RefCell<Diagnostics>,
 }
 
-impl<'a> Run<'a> {
+impl<'a> Pass<'a> {
     pub fn new(engine: &'a Engine, graph: &'a Graph, schemas: &'a Schemas, phase: Phase) -> Self {
         let root = Rc::new(Frame::new(ModuleInstance::root(), engine.config.root(), Each::None));
         let mut functions = functions::Context::new(&engine.dir);

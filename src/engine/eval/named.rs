@@ -1,14 +1,14 @@
 //! Module calls, variables, local values and outputs.
 
 use super::checks::Checked;
-use super::{Frame, Outcome, Phase, Run};
+use super::{Frame, Outcome, Pass, Phase};
 use crate::addr::{ModulePath, Name};
 use crate::config::{Module, Output, Variable};
 use crate::diag::{Diagnostic, Diagnostics, Span};
 use crate::state::{self, State};
 use crate::value::{Marks, Value, json};
 
-impl<'a> Run<'a> {
+impl<'a> Pass<'a> {
     pub(super) fn expand_call(&self, path: &ModulePath) -> Outcome {
         let (Some((parent, name)), Some(call)) = (path.parent(), self.config.call(path)) else {
             return Ok(());

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::providers::{Call, redact};
-use super::{Expansion, Frame, Outcome, Phase, Run, Scope};
+use super::{Expansion, Frame, Outcome, Pass, Phase, Scope};
 use crate::addr::{AbsInstance, ConfigResource, DeposedKey, InstanceKey, Mode, ProviderConfig};
 use crate::config::Resource;
 use crate::diag::{Diagnostic, Diagnostics, Severity};
@@ -19,7 +19,7 @@ use crate::value::{Marks, Path, Str, Value, json};
 const SHORTEST_SECRET: usize = 4;
 
 pub(in crate::engine) struct Subject<'r, 'a> {
-    pub run: &'r Run<'a>,
+    pub run: &'r Pass<'a>,
     pub address: AbsInstance,
     pub deposed: Option<DeposedKey>,
     /// `None` if the configuration no longer has it.
@@ -30,7 +30,7 @@ pub(in crate::engine) struct Subject<'r, 'a> {
     pub client: Arc<dyn Provider>,
 }
 
-impl<'a> Run<'a> {
+impl<'a> Pass<'a> {
     /// An object whose provider configuration and key the state gives. If the configuration still
     /// has its block, that block's provider counts.
     pub async fn subject(

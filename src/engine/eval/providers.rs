@@ -7,7 +7,7 @@ use tokio::sync::OnceCell;
 
 use super::body::locate;
 use super::object::marked_strings;
-use super::{Outcome, Phase, Run, Scope};
+use super::{Outcome, Pass, Phase, Scope};
 use crate::addr::{self, InstanceKey, ProviderConfig};
 use crate::config::{ProviderKey, Resource};
 use crate::diag::{Diagnostic, Diagnostics};
@@ -32,7 +32,7 @@ pub(super) struct Call<'c> {
     pub values: &'c [&'c Value],
 }
 
-impl Run<'_> {
+impl Pass<'_> {
     pub(super) fn prepare_provider(&self, address: &ProviderConfig) -> Outcome {
         let schema = &self.provider_schema(&address.provider)?.config;
         let frame = self.frames(&address.module).first().cloned();
@@ -90,6 +90,11 @@ impl Run<'_> {
         client.provider.get_or_init(configure).await.clone().ok_or_else(Diagnostics::new)
     }
 
+    /// One instance of a provider's configuration, with its marks, once it has been evaluated.
+    pub fn provider_config(&self, address: &ProviderConfig, key: &InstanceKey) -> Option<Value> {
+        self.prepared(address, key).map(|client| client.config.clone())
+    }
+
     pub(super) fn provider_schema(&self, provider: &addr::Provider) -> Outcome<&ProviderSchema> {
         let missing = || Diagnostic::error(format!("The provider {provider} is not installed"));
         Ok(self.schemas.get(provider).ok_or_else(missing)?)
@@ -143,7 +148,7 @@ impl Run<'_> {
 
 impl Scope<'_, '_> {
     /// The instance of its provider configuration that a resource asks for in this scope.
-    pub(super) fn provider_key(&self, resource: &Resource) -> Outcome<InstanceKey> {
+    pub fn provider_key(&self, resource: &Resource) -> Outcome<InstanceKey> {
         let Some(ProviderKey { expr, call }) = &resource.provider_key else {
             return Ok(InstanceKey::None);
         };

@@ -1,6 +1,6 @@
 //! What names mean at one place in the configuration.
 
-use super::{Each, Frame, Outcome, Phase, Run};
+use super::{Each, Frame, Outcome, Pass, Phase};
 use crate::diag::Diagnostic;
 use crate::lang::{self, Evaluator, Expr, ProviderCall, Reference, Subject, functions};
 use crate::provider::Parameter;
@@ -8,13 +8,13 @@ use crate::value::{Marks, Type, Value};
 
 #[derive(Clone)]
 pub(in crate::engine) struct Scope<'r, 'a> {
-    pub run: &'r Run<'a>,
+    pub run: &'r Pass<'a>,
     pub frame: &'r Frame<'a>,
     each: Each,
     this: Option<Value>,
 }
 
-impl<'a> Run<'a> {
+impl<'a> Pass<'a> {
     pub fn scope<'r>(&'r self, frame: &'r Frame<'a>) -> Scope<'r, 'a> {
         Scope { run: self, frame, each: Each::None, this: None }
     }

@@ -7,7 +7,7 @@ use super::moves::Moves;
 use crate::addr::{AbsInstance, ConfigResource, InstanceKey, Mode, ModuleInstance, ModuleStep};
 use crate::config;
 use crate::diag::{Diagnostic, Diagnostics};
-use crate::engine::eval::{Each, Expansion, Outcome, Phase, Run, Scope, Subject};
+use crate::engine::eval::{Each, Expansion, Outcome, Pass, Phase, Scope, Subject};
 use crate::engine::graph::{Graph, Node};
 use crate::engine::inspect::update_outputs;
 use crate::engine::{Change, Engine, Import, PlanMode, PlanOptions, Schemas};
@@ -111,7 +111,7 @@ pub(in crate::engine) async fn import_one(
             .into());
     }
     let (graph, warnings) = Graph::build(&engine.config, &state, schemas)?;
-    let mut run = Run::new(engine, &graph, schemas, Phase::Plan);
+    let mut run = Pass::new(engine, &graph, schemas, Phase::Plan);
     (run.recalling, run.advisory) = (true, true);
     run.report(warnings);
     let options =
@@ -142,7 +142,7 @@ pub(in crate::engine) async fn import_one(
 }
 
 /// Whether the instance exists, once its block has been expanded.
-pub(super) fn declares(run: &Run<'_>, address: &AbsInstance) -> bool {
+pub(super) fn declares(run: &Pass<'_>, address: &AbsInstance) -> bool {
     let frame = run.root.find(&address.module);
     frame
         .and_then(|frame| frame.expansion(&address.resource, |it| it.each(&address.key)))

@@ -2,7 +2,7 @@
 
 use super::Planner;
 use crate::addr::{AbsInstance, ConfigResource, InstanceKey, Mode, Target};
-use crate::config::{Config, Module, Removed};
+use crate::config::{Config, Connection, Module, Provisioner, Removed};
 use crate::engine::eval::{Expansion, Outcome};
 use crate::engine::{Action, Change, PlanMode, Reason};
 use crate::provider::Object;
@@ -83,8 +83,21 @@ impl Planner<'_, '_> {
     }
 }
 
+/// The provisioners and the connection of `block` or else of the `removed` block for it, with the
+/// module that holds them. Those among them that are for destroy time run when an object is destroyed.
+pub(in crate::engine) fn destroy_provisioners<'a>(
+    config: &'a Config,
+    block: &ConfigResource,
+) -> Option<(&'a Module, &'a [Provisioner], Option<&'a Connection>)> {
+    if let Some((module, it)) = config.module(&block.module).zip(config.resource(block)) {
+        return Some((module, &it.provisioners, it.connection.as_ref()));
+    }
+    let (module, it) = removed_block(config, block)?;
+    Some((module, &it.provisioners, it.connection.as_ref()))
+}
+
 /// The `removed` block that speaks most exactly of `block`, with the module that holds it.
-pub(in crate::engine) fn removed_block<'a>(
+fn removed_block<'a>(
     config: &'a Config,
     block: &ConfigResource,
 ) -> Option<(&'a Module, &'a Removed)> {

@@ -16,13 +16,13 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 pub(super) use imports::import_one;
-pub(super) use leftovers::removed_block;
+pub(super) use leftovers::destroy_provisioners;
 use moves::Moves;
 
-use super::eval::{Each, Frame, Outcome, Phase, Run};
+use super::eval::{Each, Frame, Outcome, Pass, Phase};
 use super::graph::{Graph, Node};
 use super::validate::{Depth, validate};
-use super::{Action, Change, Drift, Engine, Plan, PlanMode, PlanOptions, Schemas};
+use super::{Action, Change, Drift, Engine, Plan, PlanMode, PlanOptions, Schemas, origins};
 use crate::addr::{
     AbsInstance, AbsResource, ConfigResource, DeposedKey, InstanceKey, Mode, ModuleInstance,
     ProviderConfig,
@@ -50,7 +50,7 @@ pub(super) async fn plan(
     }
 
     let timestamp = jiff::Timestamp::now();
-    let mut run = Run::new(engine, &graph, &schemas, Phase::Plan);
+    let mut run = Pass::new(engine, &graph, &schemas, Phase::Plan);
     run.functions.plan_time = Some(timestamp);
     run.recalling = options.mode == PlanMode::Destroy;
     run.advisory = options.mode != PlanMode::Normal;
@@ -72,14 +72,26 @@ pub(super) async fn plan(
     let variables = kept.map(|it| (it.name.clone(), run.root_variable(&it.name))).collect();
     let mut prior = planner.prior.take();
     prior.checks = run.checks.results();
-    let changes = planner.changes.take().into_values().collect();
+    let changes: Vec<_> = planner.changes.take().into_values().collect();
+    let origins = origins::trace(&run, &prior, &changes, &outputs);
     let drift = planner.drift.take().into_values().collect();
     let (options, schemas) = (options.clone(), schemas.clone());
-    Ok(Plan { options, timestamp, variables, prior, changes, drift, outputs, schemas, warnings })
+    Ok(Plan {
+        options,
+        timestamp,
+        variables,
+        prior,
+        changes,
+        drift,
+        outputs,
+        origins,
+        schemas,
+        warnings,
+    })
 }
 
 struct Planner<'r, 'a> {
-    run: &'r Run<'a>,
+    run: &'r Pass<'a>,
     options: &'r PlanOptions,
     /// The state as it was read, with its objects at their new addresses.
     stored: &'r State,
@@ -117,7 +129,7 @@ struct Declared<'a> {
 
 impl<'r, 'a> Planner<'r, 'a> {
     fn new(
-        run: &'r Run<'a>,
+        run: &'r Pass<'a>,
         options: &'r PlanOptions,
         stored: &'r State,
         moves: &'r Moves<'a>,

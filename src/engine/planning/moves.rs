@@ -9,7 +9,7 @@ use crate::addr::{self, AbsInstance, InstanceKey, Mode, ModuleInstance, ModuleSt
 use crate::config::{Config, Module, Moved, Repetition};
 use crate::diag::{Diagnostic, Diagnostics};
 use crate::engine::PlanOptions;
-use crate::engine::eval::{Outcome, Run};
+use crate::engine::eval::{Outcome, Pass};
 use crate::engine::walk::{self, Needs};
 use crate::state::State;
 
@@ -85,7 +85,7 @@ impl<'a> Moves<'a> {
     }
 
     /// What can be said only once every block's instances are known.
-    pub fn review(&self, run: &Run<'_>) -> Diagnostics {
+    pub fn review(&self, run: &Pass<'_>) -> Diagnostics {
         let mut diagnostics = self.warnings.clone();
         for (module, Moved { from, to, span }) in self.declared.iter().filter(|_| !run.advisory) {
             let exact = has_key(from) || has_key(to);

@@ -9,6 +9,7 @@ use url::Url;
 
 use super::{download, parameter};
 use crate::aws::{self, Keys, Options};
+use crate::diag::Cause;
 use crate::install::Session;
 use crate::install::access::redacted;
 use crate::install::error::{Error, Result};
@@ -34,7 +35,7 @@ impl Session {
             let timed = async {
                 tokio::time::timeout(http::TIMEOUT, self.save_object(url, object, to)).await
             };
-            block_on(timed).map_err(|elapsed| failed(url, &elapsed))?
+            block_on(timed).map_err(|elapsed| failed(url, elapsed))?
         })
     }
 
@@ -51,14 +52,14 @@ impl Session {
         };
         options.endpoints.s3 = object.endpoint;
         let clients =
-            self.access.aws().clients(&options).await.map_err(|error| failed(url, &error))?;
+            self.access.aws().clients(&options).await.map_err(|error| failed(url, error))?;
         let request = clients.s3().get_object().bucket(object.bucket).key(object.key);
         let reply = request.set_version_id(parameter(url, "version")).send().await;
-        let mut reply = reply.map_err(|error| failed(url, &error))?;
+        let mut reply = reply.map_err(|error| failed(url, error))?;
 
         let mut file = File::create(to).map_err(Error::at(to))?;
         let (announced, mut size) = (reply.content_length.unwrap_or(0).unsigned_abs(), 0);
-        while let Some(chunk) = reply.body.try_next().await.map_err(|error| failed(url, &error))? {
+        while let Some(chunk) = reply.body.try_next().await.map_err(|error| failed(url, error))? {
             size += chunk.len() as u64;
             Limits::MODULE.check(announced.max(size), 0)?;
             file.write_all(&chunk).map_err(Error::at(to))?;
@@ -90,8 +91,8 @@ impl Object {
     }
 }
 
-fn failed(url: &Url, error: &(dyn std::error::Error + 'static)) -> Error {
-    Error::Network { url: redacted(url), cause: aws::describe(error) }
+fn failed(url: &Url, error: impl std::error::Error + Send + Sync + 'static) -> Error {
+    Error::Network { url: redacted(url), cause: Cause::new(aws::describe(&error), error) }
 }
 
 #[cfg(test)]

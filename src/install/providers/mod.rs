@@ -23,8 +23,8 @@ use crate::config::{Constraint, Version};
 use crate::diag::{Diagnostic, Diagnostics};
 use lock::LockFile;
 
-/// One place to ask, and the provider's address as it is spelled there.
-struct Place {
+/// A mirror or a registry to ask, and the provider's address as it is spelled there.
+struct Supplier {
     origin: Origin,
     provider: Provider,
 }
@@ -69,37 +69,41 @@ impl Session {
             let (version, executable) = (Version::new(0, 0, 0), executable(folder, provider)?);
             return Ok(InstalledProvider { provider: provider.clone(), version, executable });
         }
-        let places = self.places(provider, lock);
+        let suppliers = self.suppliers(provider, lock);
         let kept = self.kept(provider, constraint, lock)?;
         // Another registry's build stands in only once the locked one is known to be nowhere.
-        let is_locked = |place: &Place| lock.has_hashes(&place.provider);
-        let stands_in = |place: &Place| !is_locked(place) && places.iter().any(is_locked);
+        let is_locked = |supplier: &Supplier| lock.has_hashes(&supplier.provider);
+        let stands_in =
+            |supplier: &Supplier| !is_locked(supplier) && suppliers.iter().any(is_locked);
         let at_hand = kept.as_ref().and_then(|kept| {
             let earlier = self.previous.providers.get(provider);
             let is_known = earlier.is_some_and(|it| it.stand_in && it.version == kept.version);
-            let mut fitting = places.iter().filter(|place| is_known || !stands_in(place));
-            fitting.find_map(|place| Some((place, self.at_hand(place, &kept.version)?)))
+            let mut fitting = suppliers.iter().filter(|supplier| is_known || !stands_in(supplier));
+            fitting.find_map(|supplier| Some((supplier, self.at_hand(supplier, &kept.version)?)))
         });
-        let (place, version, package) = match (at_hand, &kept) {
-            (Some((place, package)), Some(kept)) => (place, kept.version.clone(), package?),
+        let (supplier, version, package) = match (at_hand, &kept) {
+            (Some((supplier, package)), Some(kept)) => (supplier, kept.version.clone(), package?),
             _ => {
-                let (place, version) =
-                    self.choose(&places, constraint, kept.as_ref().map(|it| &it.version))?;
-                let package = self.obtain(place, &version)?;
-                (place, version, package)
+                let (supplier, version) =
+                    self.choose(&suppliers, constraint, kept.as_ref().map(|it| &it.version))?;
+                let package = self.obtain(supplier, &version)?;
+                (supplier, version, package)
             }
         };
         // What is in the cache may have been downloaded for somebody else.
-        if place.origin == Origin::Registry {
-            self.hosts.check_registry(&place.provider.host)?;
+        if supplier.origin == Origin::Registry {
+            self.hosts.check_registry(&supplier.provider.host)?;
         }
-        if is_locked(place) {
-            lock.check(&place.provider, &version, &self.hashes(&package)?)?;
+        if is_locked(supplier) {
+            lock.check(&supplier.provider, &version, &self.hashes(&package)?)?;
         }
         let executable = executable(&package.files(), provider)?;
         let constraint = kept.map_or_else(|| constraint.to_string(), |kept| kept.constraint);
-        let selection =
-            ProviderSelection { version: version.clone(), constraint, stand_in: stands_in(place) };
+        let selection = ProviderSelection {
+            version: version.clone(),
+            constraint,
+            stand_in: stands_in(supplier),
+        };
         self.chosen.providers.insert(provider.clone(), selection);
         Ok(InstalledProvider { provider: provider.clone(), version, executable })
     }
@@ -132,21 +136,23 @@ impl Session {
     }
 
     /// Where to ask, in order. Mirrors may keep a public provider under either registry's name.
-    fn places(&self, provider: &Provider, lock: &LockFile) -> Vec<Place> {
+    fn suppliers(&self, provider: &Provider, lock: &LockFile) -> Vec<Supplier> {
         let on = |host: &str| Provider { host: host.into(), ..provider.clone() };
         let spellings = match provider.is_public() {
             true => vec![on(Provider::TERRAFORM_HOST), on(Provider::OPENTOFU_HOST)],
             false => vec![provider.clone()],
         };
-        let mut places = Vec::new();
+        let mut suppliers = Vec::new();
         for origin in self.origins(provider, &spellings) {
             let skipped = if origin == Origin::Registry { spellings.len() - 1 } else { 0 };
-            let place =
-                |provider: &Provider| Place { origin: origin.clone(), provider: provider.clone() };
-            places.extend(spellings.iter().skip(skipped).map(place));
+            let supplier = |provider: &Provider| Supplier {
+                origin: origin.clone(),
+                provider: provider.clone(),
+            };
+            suppliers.extend(spellings.iter().skip(skipped).map(supplier));
         }
-        places.sort_by_key(|place| !lock.has_hashes(&place.provider));
-        places
+        suppliers.sort_by_key(|supplier| !lock.has_hashes(&supplier.provider));
+        suppliers
     }
 
     fn origins(&self, provider: &Provider, spellings: &[Provider]) -> Vec<Origin> {
@@ -176,29 +182,32 @@ impl Session {
         if folders.is_empty() { vec![Origin::Registry] } else { folders }
     }
 
-    /// The `kept` version or else the newest that fits, and the first place that has it.
+    /// The `kept` version or else the newest that fits, and the first supplier that has it.
     fn choose<'a>(
         &mut self,
-        places: &'a [Place],
+        suppliers: &'a [Supplier],
         constraint: &Constraint,
         kept: Option<&Version>,
-    ) -> Result<(&'a Place, Version)> {
+    ) -> Result<(&'a Supplier, Version)> {
         let (mut offers, mut denials) = (BTreeMap::new(), BTreeMap::new());
-        for place in places {
-            let versions = match &place.origin {
-                Origin::Folder(mirror) => Ok(folder::versions(mirror, &place.provider)),
-                Origin::Mirror(base) => mirror::versions(self.owners_web(), base, &place.provider),
-                Origin::Registry => self.registry_versions(&place.provider),
+        for supplier in suppliers {
+            let versions = match &supplier.origin {
+                Origin::Folder(mirror) => Ok(folder::versions(mirror, &supplier.provider)),
+                Origin::Mirror(base) => {
+                    mirror::versions(self.owners_web(), base, &supplier.provider)
+                }
+                Origin::Registry => self.registry_versions(&supplier.provider),
             };
             let versions = match versions {
                 Err(error) if error.is_not_found() => Vec::new(),
                 // A mirror in a bucket answers so for the spelling that it lacks.
                 Err(error @ Error::Status { status: StatusCode::FORBIDDEN, .. })
-                    if place.origin != Origin::Registry =>
+                    if supplier.origin != Origin::Registry =>
                 {
-                    *denials.entry(place.origin.to_string()).or_insert(0) += 1;
-                    let spellings = places.iter().filter(|it| it.origin == place.origin).count();
-                    if denials[&place.origin.to_string()] == spellings {
+                    *denials.entry(supplier.origin.to_string()).or_insert(0) += 1;
+                    let spellings =
+                        suppliers.iter().filter(|it| it.origin == supplier.origin).count();
+                    if denials[&supplier.origin.to_string()] == spellings {
                         return Err(error);
                     }
                     Vec::new()
@@ -206,7 +215,7 @@ impl Session {
                 versions => versions?,
             };
             for version in versions {
-                offers.entry(version).or_insert(place);
+                offers.entry(version).or_insert(supplier);
             }
             if kept.is_some_and(|kept| offers.contains_key(kept)) {
                 break;
@@ -214,14 +223,15 @@ impl Session {
         }
         let fits =
             |version: &Version| kept.map_or(constraint.allows(version), |kept| kept == version);
-        if let Some((version, place)) = offers.iter().rev().find(|(version, _)| fits(version)) {
-            return Ok((place, version.clone()));
+        if let Some((version, supplier)) = offers.iter().rev().find(|(version, _)| fits(version)) {
+            return Ok((supplier, version.clone()));
         }
-        let mut asked: Vec<String> = places.iter().map(|place| place.origin.to_string()).collect();
+        let mut asked: Vec<String> =
+            suppliers.iter().map(|supplier| supplier.origin.to_string()).collect();
         asked.dedup();
         let asked = asked.join(" or ");
         Err(Error::Unavailable(match (offers.last_key_value(), kept) {
-            _ if places.is_empty() => {
+            _ if suppliers.is_empty() => {
                 "no method of provider_installation in the CLI configuration covers it".into()
             }
             (None, _) => format!("no version for {} is in {asked}", platform()),
@@ -235,51 +245,51 @@ impl Session {
     }
 
     /// The package, if it can be had without the network.
-    fn at_hand(&self, place: &Place, version: &Version) -> Option<Result<Package>> {
-        let Origin::Folder(mirror) = &place.origin else {
+    fn at_hand(&self, supplier: &Supplier, version: &Version) -> Option<Result<Package>> {
+        let Origin::Folder(mirror) = &supplier.origin else {
             return self
                 .installer
                 .cache
-                .get(&self.key(place, version))
+                .get(&self.key(supplier, version))
                 .map(Package::Cached)
                 .map(Ok);
         };
-        let path = folder::find(mirror, &place.provider, version)?;
+        let path = folder::find(mirror, &supplier.provider, version)?;
         if path.is_dir() {
             return Some(Ok(Package::Unpacked(path)));
         }
         Some(hash::fingerprint(&path).and_then(|fingerprint| {
             let key = Key::new(&["packed provider", &fingerprint]);
-            let build = |entry: &Path| unpack(&path, entry, &place.provider).map(drop);
+            let build = |entry: &Path| unpack(&path, entry, &supplier.provider).map(drop);
             self.installer.cache.get_or_build(&key, build).map(Package::Cached)
         }))
     }
 
-    fn obtain(&self, place: &Place, version: &Version) -> Result<Package> {
-        if let Some(package) = self.at_hand(place, version) {
+    fn obtain(&self, supplier: &Supplier, version: &Version) -> Result<Package> {
+        if let Some(package) = self.at_hand(supplier, version) {
             return package;
         }
-        let build = |entry: &Path| match &place.origin {
+        let build = |entry: &Path| match &supplier.origin {
             Origin::Folder(_) => {
-                Err(Error::Unavailable(format!("version {version} has left {}", place.origin)))
+                Err(Error::Unavailable(format!("version {version} has left {}", supplier.origin)))
             }
             Origin::Mirror(base) => {
-                mirror::download(self.owners_web(), base, &place.provider, version, entry)
+                mirror::download(self.owners_web(), base, &supplier.provider, version, entry)
             }
-            Origin::Registry => self.registry_download(&place.provider, version, entry),
+            Origin::Registry => self.registry_download(&supplier.provider, version, entry),
         };
-        self.installer.cache.get_or_build(&self.key(place, version), build).map(Package::Cached)
+        self.installer.cache.get_or_build(&self.key(supplier, version), build).map(Package::Cached)
     }
 
     /// What may have needed credentials is kept for their holder alone.
-    fn key(&self, place: &Place, version: &Version) -> Key {
-        let is_open = place.provider.is_public() || self.web().keyring.is_empty();
-        let holder = match place.origin == Origin::Registry && !is_open {
+    fn key(&self, supplier: &Supplier, version: &Version) -> Key {
+        let is_open = supplier.provider.is_public() || self.web().keyring.is_empty();
+        let holder = match supplier.origin == Origin::Registry && !is_open {
             true => format!("{:?}", self.access.tenant()),
             false => String::new(),
         };
         let [origin, provider, version] =
-            [place.origin.to_string(), place.provider.to_string(), version.to_string()];
+            [supplier.origin.to_string(), supplier.provider.to_string(), version.to_string()];
         Key::new(&["provider", &holder, &origin, &provider, &version, &platform()])
     }
 

@@ -1,6 +1,6 @@
 //! Attributes, indexes and splats.
 
-use super::Run;
+use super::Evaluation;
 use crate::diag::{Diagnostic, Span};
 use crate::lang::expr::Access;
 use crate::value::{Kind, Marks, Refinements, Str, Type, Value, quote};
@@ -8,7 +8,7 @@ use crate::value::{Kind, Marks, Refinements, Str, Type, Value, quote};
 /// Past this many keys, looking for a near miss costs more than it helps.
 const MAX_CANDIDATES: usize = 1000;
 
-impl Run<'_> {
+impl Evaluation<'_> {
     pub(super) fn access_all(&mut self, mut value: Value, accesses: &[Access]) -> Value {
         for access in accesses {
             value = match access {

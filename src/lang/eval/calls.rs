@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::limits::Budget;
-use super::{ProviderCall, Run, Scope};
+use super::{Evaluation, ProviderCall, Scope};
 use crate::diag::{Diagnostic, Diagnostics, Source, Span};
 use crate::lang::expr::Call;
 use crate::lang::functions::{self, Templates};
@@ -13,7 +13,7 @@ use crate::value::{Kind, Marks, Type, Value};
 /// What reading and parsing a template counts for, in steps of a loop.
 const TEMPLATE_STEPS: usize = 100;
 
-impl Run<'_> {
+impl Evaluation<'_> {
     pub(super) fn call(&mut self, call: &Call, span: &Span) -> Value {
         let Some(scope) = self.scope else {
             return self.error(
@@ -101,11 +101,11 @@ impl Run<'_> {
         let Some((last, earlier)) = args.split_last() else {
             return self.error(span, "The call to try failed", "It needs at least one argument.");
         };
-        let mut attempts = earlier.iter().map(|arg| self.quietly(|run| run.eval(arg)));
+        let mut attempts = earlier.iter().map(|arg| self.quietly(|it| it.eval(arg)));
         let value = match attempts.find(|(_, succeeded)| *succeeded) {
             Some((value, _)) => value,
             None => {
-                let (value, errors) = self.apart(|run| run.eval(last));
+                let (value, errors) = self.apart(|it| it.eval(last));
                 if let Some(mut error) = errors.into_iter().next() {
                     error.detail += if error.detail.is_empty() { "" } else { " " };
                     error.detail += "No argument of try succeeded, and this is its last.";
@@ -125,7 +125,7 @@ impl Run<'_> {
         let [only] = args else {
             return self.error(span, "The call to can failed", "It takes exactly one argument.");
         };
-        match self.quietly(|run| run.eval(only)) {
+        match self.quietly(|it| it.eval(only)) {
             (value, true) if !value.is_wholly_known() => Value::unknown(Type::Bool),
             (_, succeeded) => succeeded.into(),
         }
@@ -173,6 +173,6 @@ impl Templates for Renderer<'_> {
                 .suggest(&name, bindings.iter().map(|(given, _)| given));
             return Err(problem.at(&span).into());
         }
-        Run::new(Some(self.scope), self.budget, bindings).finish(&template)
+        Evaluation::new(Some(self.scope), self.budget, bindings).finish(&template)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Run;
+use super::Evaluation;
 use crate::lang::Expr;
 use crate::lang::expr::{For, Form, Loop};
 use crate::value::{Kind, Marks, Str, Type, Value, quote};
@@ -30,7 +30,7 @@ impl Outcome {
     }
 }
 
-impl Run<'_> {
+impl Evaluation<'_> {
     pub(super) fn eval_each(&mut self, exprs: &[Expr]) -> Vec<Value> {
         exprs.iter().map(|expr| self.eval_held(expr)).collect()
     }

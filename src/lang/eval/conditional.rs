@@ -1,15 +1,15 @@
 //! `condition ? then : otherwise`. Both branches are evaluated, for their types and marks.
 
-use super::{Run, sentence};
+use super::{Evaluation, sentence};
 use crate::lang::Expr;
 use crate::value::{Bound, Number, Path, Refinements, Step, Type, Value, unify};
 
-impl Run<'_> {
+impl Evaluation<'_> {
     pub(super) fn conditional(&mut self, condition: &Expr, then: &Expr, otherwise: &Expr) -> Value {
         let condition = self.eval_required(condition, &Type::Bool, "condition");
         let choice = condition.as_bool();
-        let a = self.branch(choice == Some(true), |run| run.eval(then));
-        let b = self.branch(choice == Some(false), |run| run.eval(otherwise));
+        let a = self.branch(choice == Some(true), |it| it.eval(then));
+        let b = self.branch(choice == Some(false), |it| it.eval(otherwise));
         let marks = condition.marks() | a.marks() | b.marks();
         let Some(ty) = result_type(&a, &b) else {
             let shown = !self.veiled && !(a.deep_marks() | b.deep_marks()).hides();

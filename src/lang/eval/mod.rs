@@ -100,12 +100,12 @@ fn evaluate(
     expr: &Expr,
 ) -> Result<Value, Diagnostics> {
     let budget = Budget::default();
-    let result = Run::new(scope, &budget, bindings).finish(expr);
+    let result = Evaluation::new(scope, &budget, bindings).finish(expr);
     budget.into_fatal().map_or(result, |fatal| Err(fatal.into()))
 }
 
 /// One evaluation of one expression or template file.
-struct Run<'a> {
+struct Evaluation<'a> {
     /// `None` for a constant.
     scope: Option<&'a dyn Scope>,
     budget: &'a Budget,
@@ -119,7 +119,7 @@ struct Run<'a> {
     veiled: bool,
 }
 
-impl<'a> Run<'a> {
+impl<'a> Evaluation<'a> {
     fn new(scope: Option<&'a dyn Scope>, budget: &'a Budget, bindings: Vec<(Name, Value)>) -> Self {
         Self { scope, budget, bindings, errors: Vec::new(), quiet: false, veiled: false }
     }

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::Run;
+use super::Evaluation;
 use crate::diag::{Diagnostic, Span};
 use crate::lang::Expr;
 use crate::lang::expr::Operator;
@@ -15,7 +15,7 @@ struct Operand {
     span: Span,
 }
 
-impl Run<'_> {
+impl Evaluation<'_> {
     pub(super) fn negate(&mut self, operand: &Expr) -> Value {
         let value = self.eval_required(operand, &Type::Number, "operand");
         known_or(value.as_number().map(Number::neg), Type::Number).with_marks(value.marks())
@@ -31,7 +31,7 @@ impl Run<'_> {
         for (operator, right) in rest {
             let right = self.operand(right);
             let span = left.span.to(&right.span);
-            let (value, errors) = self.apart(|run| run.operate(*operator, left, right, &span));
+            let (value, errors) = self.apart(|it| it.operate(*operator, left, right, &span));
             left = Operand { value, errors, span };
         }
         self.errors.extend(left.errors);
@@ -39,7 +39,7 @@ impl Run<'_> {
     }
 
     fn operand(&mut self, expr: &Expr) -> Operand {
-        let (value, errors) = self.apart(|run| run.eval(expr));
+        let (value, errors) = self.apart(|it| it.eval(expr));
         Operand { value, errors, span: expr.span().clone() }
     }
 
@@ -115,7 +115,7 @@ impl Run<'_> {
     fn truth(&mut self, side: Operand, decisive: bool) -> (Value, Vec<Diagnostic>) {
         match (side.value.is_null(), decisive) {
             (true, false) => (false.into(), side.errors),
-            (true, true) => self.apart(|run| run.convert(side, &Type::Bool)),
+            (true, true) => self.apart(|it| it.convert(side, &Type::Bool)),
             (false, _) => {
                 (self.require(&side.value, &Type::Bool, "operand", &side.span), side.errors)
             }

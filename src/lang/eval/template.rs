@@ -1,6 +1,6 @@
 //! Strings with interpolations and directives.
 
-use super::Run;
+use super::Evaluation;
 use crate::diag::Span;
 use crate::lang::expr::Piece;
 use crate::value::{Marks, Type, Value};
@@ -40,7 +40,7 @@ impl Output {
     }
 }
 
-impl Run<'_> {
+impl Evaluation<'_> {
     /// A template that is one interpolation and nothing else gives that value, whatever its type.
     pub(super) fn template(&mut self, pieces: &[Piece], span: &Span) -> Value {
         match pieces {
@@ -77,7 +77,7 @@ impl Run<'_> {
                     output.unknown |= condition.is_unknown();
                     for (when, pieces) in [(true, then), (false, otherwise)] {
                         let taken = condition.as_bool() == Some(when);
-                        let part = self.branch(taken, |run| run.join(pieces, span));
+                        let part = self.branch(taken, |it| it.join(pieces, span));
                         output.marks |= part.marks();
                         if taken {
                             output.push(&part);

@@ -74,11 +74,11 @@ pub(super) fn parse_embedded(contents: &str, span: &Span) -> Result<Expr, Diagno
 struct Text<'a> {
     text: &'a str,
     source: &'a Arc<Source>,
-    place: Place<'a>,
+    position: Position<'a>,
 }
 
 #[derive(Clone, Copy)]
-enum Place<'a> {
+enum Position<'a> {
     /// The text stands in the source, from this offset.
     From(usize),
     /// The text is a JSON string whose escapes have shifted it, so every span is the whole string.
@@ -93,20 +93,20 @@ impl<'a> Text<'a> {
                 .detail(format!("The limit is {} MiB.", MAX_FILE_SIZE >> 20)));
         }
         let text = source.text.strip_prefix('\u{feff}').unwrap_or(&source.text);
-        Ok(Self { text, source, place: Place::From(source.text.len() - text.len()) })
+        Ok(Self { text, source, position: Position::From(source.text.len() - text.len()) })
     }
 
     fn embedded(text: &'a str, span: &'a Span) -> Self {
         let verbatim = span.text().len() == text.len() + 2;
-        let place =
-            if verbatim { Place::From(span.range().start + 1) } else { Place::Within(span) };
-        Self { text, source: span.source(), place }
+        let position =
+            if verbatim { Position::From(span.range().start + 1) } else { Position::Within(span) };
+        Self { text, source: span.source(), position }
     }
 
     fn span(self, range: Range<usize>) -> Span {
-        match self.place {
-            Place::From(start) => Span::new(self.source, start + range.start..start + range.end),
-            Place::Within(span) => span.clone(),
+        match self.position {
+            Position::From(start) => Span::new(self.source, start + range.start..start + range.end),
+            Position::Within(span) => span.clone(),
         }
     }
 
@@ -151,11 +151,11 @@ impl<'a> Text<'a> {
     }
 
     fn after(self, skipped: usize) -> Self {
-        let place = match self.place {
-            Place::From(start) => Place::From(start + skipped),
-            within @ Place::Within(_) => within,
+        let position = match self.position {
+            Position::From(start) => Position::From(start + skipped),
+            within @ Position::Within(_) => within,
         };
-        Self { text: &self.text[skipped..], place, ..self }
+        Self { text: &self.text[skipped..], position, ..self }
     }
 
     /// Words an error of hcl-rs in terms of the text as it was written.

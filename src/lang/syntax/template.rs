@@ -12,7 +12,7 @@ use crate::lang::expr::{Form, Piece};
 use crate::value::Value;
 
 /// A template in the order written, without its nesting.
-enum Run {
+enum Segment {
     /// Strip markers and indentation work on one line at a time.
     Lines(Vec<String>),
     Sequence(Strip),
@@ -52,18 +52,18 @@ impl Lowering<'_> {
     }
 
     fn template(self, template: Option<&Template>, layout: &Layout) -> Lowered<Form> {
-        let mut runs = Vec::new();
+        let mut segments = Vec::new();
         match template {
-            Some(template) => self.flatten(template, layout, &mut runs)?,
-            None => runs.push(self.lines(layout.content.clone(), layout)?),
+            Some(template) => self.flatten(template, layout, &mut segments)?,
+            None => segments.push(self.lines(layout.content.clone(), layout)?),
         }
-        strip(&mut runs);
+        strip(&mut segments);
         if layout.indented {
-            dedent(&mut runs);
+            dedent(&mut segments);
         }
-        let mut texts = runs.into_iter().filter_map(|run| match run {
-            Run::Lines(lines) => Some(lines.concat()),
-            Run::Sequence(_) => None,
+        let mut texts = segments.into_iter().filter_map(|segment| match segment {
+            Segment::Lines(lines) => Some(lines.concat()),
+            Segment::Sequence(_) => None,
         });
         let Some(template) = template else {
             return Ok(Form::Literal(texts.collect::<String>().into()));
@@ -76,14 +76,19 @@ impl Lowering<'_> {
         })
     }
 
-    fn flatten(self, template: &Template, layout: &Layout, runs: &mut Vec<Run>) -> Lowered<()> {
+    fn flatten(
+        self,
+        template: &Template,
+        layout: &Layout,
+        segments: &mut Vec<Segment>,
+    ) -> Lowered<()> {
         for element in template.iter() {
             let mut part = |strip, inner: Option<&Template>| {
-                runs.push(Run::Sequence(strip));
-                inner.map_or(Ok(()), |inner| self.flatten(inner, layout, runs))
+                segments.push(Segment::Sequence(strip));
+                inner.map_or(Ok(()), |inner| self.flatten(inner, layout, segments))
             };
             match element {
-                Element::Literal(_) => runs.push(self.lines(range(element), layout)?),
+                Element::Literal(_) => segments.push(self.lines(range(element), layout)?),
                 Element::Interpolation(it) => part(it.strip, None)?,
                 Element::Directive(directive) => match &**directive {
                     Directive::If(it) => {
@@ -135,13 +140,13 @@ impl Lowering<'_> {
         Ok(pieces)
     }
 
-    fn lines(self, at: Range<usize>, layout: &Layout) -> Lowered<Run> {
+    fn lines(self, at: Range<usize>, layout: &Layout) -> Lowered<Segment> {
         let start = at.start.max(layout.content.start);
         let at = start..at.end.min(layout.content.end).max(start);
         if layout.quoted {
-            return Ok(Run::Lines(vec![self.unescape(at)?]));
+            return Ok(Segment::Lines(vec![self.unescape(at)?]));
         }
-        Ok(Run::Lines(self.text.text[at].split_inclusive('\n').map(unescape_markers).collect()))
+        Ok(Segment::Lines(self.text.text[at].split_inclusive('\n').map(unescape_markers).collect()))
     }
 
     fn unescape(self, at: Range<usize>) -> Lowered<String> {
@@ -182,13 +187,13 @@ fn unescape_markers(text: &str) -> String {
 }
 
 /// `~` trims the space beside it, but no further than the neighbouring line.
-fn strip(runs: &mut [Run]) {
-    for at in 1..runs.len() {
-        match &mut runs[at - 1..=at] {
-            [Run::Lines(lines), Run::Sequence(strip)] if strip.strip_start() => {
+fn strip(segments: &mut [Segment]) {
+    for at in 1..segments.len() {
+        match &mut segments[at - 1..=at] {
+            [Segment::Lines(lines), Segment::Sequence(strip)] if strip.strip_start() => {
                 lines.last_mut().into_iter().for_each(|line| line.truncate(line.trim_end().len()));
             }
-            [Run::Sequence(strip), Run::Lines(lines)] if strip.strip_end() => {
+            [Segment::Sequence(strip), Segment::Lines(lines)] if strip.strip_end() => {
                 lines.first_mut().into_iter().for_each(|line| *line = line.trim_start().into());
             }
             _ => {}
@@ -198,11 +203,11 @@ fn strip(runs: &mut [Run]) {
 
 /// Removes the indentation common to the lines that are not blank. It runs after [`strip`], so a
 /// line whose break was stripped no longer counts as starting a line.
-fn dedent(runs: &mut [Run]) {
+fn dedent(segments: &mut [Segment]) {
     let mut starts_line = true;
     let mut indented = Vec::new();
-    for run in runs {
-        let Run::Lines(lines) = run else {
+    for segment in segments {
+        let Segment::Lines(lines) = segment else {
             if starts_line {
                 return;
             }

@@ -102,7 +102,8 @@ fn judge(
     let (plan, redactor) = (&*review.plan, &run.events.redactor);
     let mut scope = Digest::new(&record.key, "plan");
     scope.add(&run.uid).add(record.applies_started.to_be_bytes()).json(&record.pending_creates);
-    let id = plan_id(scope, plan);
+    let (credentials, env) = (run.spec.credentials.as_ref(), &desired.prepared.loaded.inputs.env);
+    let id = plan_id(scope, plan, &record.selections, credentials, env);
     let is_drift = plan.needs_apply()
         && !is_edit(record, desired, plan, &id)
         && !run.is_deleting

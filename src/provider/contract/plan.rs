@@ -4,9 +4,9 @@ use super::{Breach, Findings, alike, part};
 use crate::provider::{Attribute, Block, Nested, Nesting};
 use crate::value::Value;
 
-/// The three values of one place.
+/// The prior, configured and planned values of one attribute or block.
 #[derive(Clone, Copy)]
-struct Place<'a> {
+struct Compared<'a> {
     prior: &'a Value,
     config: &'a Value,
     planned: &'a Value,
@@ -16,25 +16,25 @@ struct Place<'a> {
 pub fn check_plan(block: &Block, prior: &Value, config: &Value, planned: &Value) -> Vec<Breach> {
     let mut findings = Findings::default();
     let config = &block.without_write_only(config);
-    object(&mut findings, block, Place { prior, config, planned });
+    object(&mut findings, block, Compared { prior, config, planned });
     findings.finish(block)
 }
 
-fn object(findings: &mut Findings, block: &Block, place: Place<'_>) {
-    if !has_inside(findings, place) {
+fn object(findings: &mut Findings, block: &Block, compared: Compared<'_>) {
+    if !has_inside(findings, compared) {
         return;
     }
-    each_part(findings, place, |findings, name, place| {
+    each_part(findings, compared, |findings, name, compared| {
         if let Some(schema) = block.attributes.get(name) {
-            attribute(findings, schema, place);
+            attribute(findings, schema, compared);
         } else if let Some(schema) = block.blocks.get(name) {
-            nested(findings, schema, place);
+            nested(findings, schema, compared);
         }
     });
 }
 
-fn attribute(findings: &mut Findings, schema: &Attribute, place: Place<'_>) {
-    let Place { prior, config, planned } = place;
+fn attribute(findings: &mut Findings, schema: &Attribute, compared: Compared<'_>) {
+    let Compared { prior, config, planned } = compared;
     // Keeping the prior value is how a provider says that the new spelling means the same.
     let kept = || !prior.is_null() && !config.is_null() && alike(planned, prior);
     if (schema.computed && (config.is_null() || !schema.optional))
@@ -47,19 +47,19 @@ fn attribute(findings: &mut Findings, schema: &Attribute, place: Place<'_>) {
         _ if config.is_null() => {
             findings.add("is neither configured nor computed, but has a value")
         }
-        Some(inside) => nested(findings, inside, place),
+        Some(inside) => nested(findings, inside, compared),
         None => findings.add("is planned as neither its configured nor its prior value"),
     }
 }
 
-fn nested(findings: &mut Findings, schema: &Nested, place: Place<'_>) {
+fn nested(findings: &mut Findings, schema: &Nested, compared: Compared<'_>) {
     if schema.nesting.is_single() {
-        return object(findings, &schema.block, place);
+        return object(findings, &schema.block, compared);
     }
-    if !has_inside(findings, place) {
+    if !has_inside(findings, compared) {
         return;
     }
-    let Place { config, planned, .. } = place;
+    let Compared { config, planned, .. } = compared;
     let (wanted, count) = (config.children().len(), planned.children().len());
     if schema.nesting == Nesting::Set {
         // Elements cannot be told apart, and may turn out to repeat each other.
@@ -69,12 +69,14 @@ fn nested(findings: &mut Findings, schema: &Nested, place: Place<'_>) {
     } else if count != wanted {
         findings.add(format!("is planned with {count} elements, and configured with {wanted}"));
     } else {
-        each_part(findings, place, |findings, _, place| object(findings, &schema.block, place));
+        each_part(findings, compared, |findings, _, compared| {
+            object(findings, &schema.block, compared)
+        });
     }
 }
 
 /// Checks what is null and what is unknown, and says whether there is more to compare.
-fn has_inside(findings: &mut Findings, Place { config, planned, .. }: Place<'_>) -> bool {
+fn has_inside(findings: &mut Findings, Compared { config, planned, .. }: Compared<'_>) -> bool {
     let shape = |value: &Value| match value {
         _ if value.is_null() => "absent",
         _ if value.is_unknown() => "unknown",
@@ -93,13 +95,13 @@ fn has_inside(findings: &mut Findings, Place { config, planned, .. }: Place<'_>)
 
 fn each_part(
     findings: &mut Findings,
-    of: Place<'_>,
-    check: impl Fn(&mut Findings, &str, Place<'_>),
+    of: Compared<'_>,
+    check: impl Fn(&mut Findings, &str, Compared<'_>),
 ) {
     for (step, config) in of.config.steps() {
-        let place =
-            Place { prior: part(of.prior, &step), config, planned: part(of.planned, &step) };
+        let compared =
+            Compared { prior: part(of.prior, &step), config, planned: part(of.planned, &step) };
         let name = step.name().map_or("", |name| name);
-        findings.within(step.clone(), |findings| check(findings, name, place));
+        findings.within(step.clone(), |findings| check(findings, name, compared));
     }
 }

@@ -117,6 +117,7 @@ fn a_local_state_is_where_tofu_puts_it() {
     scratch.tofu("apply -auto-approve").ok();
     assert!(scratch.path("states/dev/terraform.tfstate").exists());
     scratch.furrow("init").ok();
+    scratch.furrow("state list").ok().says("terraform_data.a");
     scratch.furrow("plan -detailed-exitcode").ok();
     scratch.furrow("workspace list").ok().says("* dev");
 }

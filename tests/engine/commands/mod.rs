@@ -1,6 +1,7 @@
 //! The command line, as people and their scripts use it.
 
 mod backends;
+mod environment;
 mod reading;
 mod runs;
 mod signals;

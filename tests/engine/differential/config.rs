@@ -58,13 +58,13 @@ enum Trouble {
 struct Use {
     /// A block's name. Without one, the module's variable.
     target: Option<String>,
-    place: Place,
+    place: Argument,
     attribute: &'static str,
     first_instance_only: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
+enum Argument {
     Input,
     TriggersReplace,
     DependsOn,
@@ -178,7 +178,7 @@ impl Config {
     }
 
     fn random_uses(&mut self, level: usize, before: usize) -> Vec<Use> {
-        use Place::{DependsOn, Input, ReplaceTriggeredBy, TriggersReplace};
+        use Argument::{DependsOn, Input, ReplaceTriggeredBy, TriggersReplace};
         let blocks = self.modules[level].blocks[..before].iter().map(|it| Some(it.name.clone()));
         let targets: Vec<_> = blocks.chain((level > 0).then_some(None)).collect();
         let places =
@@ -287,8 +287,8 @@ impl Module {
         let block = &self.blocks[at];
         let (expansion, key) = block.expansion.text();
         let values = |place| self.values(&block.uses, at, |it| it == place);
-        let (inputs, triggers) = (values(Place::Input), values(Place::TriggersReplace));
-        let depends_on = self.targets(block, at, Place::DependsOn).map(Block::address);
+        let (inputs, triggers) = (values(Argument::Input), values(Argument::TriggersReplace));
+        let depends_on = self.targets(block, at, Argument::DependsOn).map(Block::address);
         let mut lines = vec![expansion, list("depends_on", depends_on)];
         let header = if block.is_call {
             lines.push("source = \"./m\"".into());
@@ -313,7 +313,7 @@ impl Module {
 
     fn lifecycle(&self, at: usize) -> Vec<String> {
         let block = &self.blocks[at];
-        let watched = self.targets(block, at, Place::ReplaceTriggeredBy);
+        let watched = self.targets(block, at, Argument::ReplaceTriggeredBy);
         let watched =
             watched.filter(|it| !it.is_call && !it.expansion.is_empty()).map(Block::address);
         let trouble = match block.trouble {
@@ -346,7 +346,7 @@ impl Module {
         &'a self,
         block: &'a Block,
         at: usize,
-        place: Place,
+        place: Argument,
     ) -> impl Iterator<Item = &'a Block> {
         block
             .uses
@@ -355,7 +355,7 @@ impl Module {
             .filter_map(move |it| self.find(it, at))
     }
 
-    fn values(&self, uses: &[Use], before: usize, wanted: impl Fn(Place) -> bool) -> String {
+    fn values(&self, uses: &[Use], before: usize, wanted: impl Fn(Argument) -> bool) -> String {
         let values = uses.iter().filter(|it| wanted(it.place)).filter_map(|it| match it.target {
             None => Some("var.in".into()),
             Some(_) => self.find(it, before).map(|block| block.value(it)),
