@@ -26,10 +26,11 @@ variable "password" {}
 resource "terraform_data" "x" { input = [var.port, var.password] }
 "#;
 
-/// The variable ends up in a value, in a value derived from it, in a key and in an output.
+/// The variable ends up in an attribute, a key and an output. Each spells it differently, so that
+/// masking one does not mask the others.
 const SPREADS_A_VARIABLE: &str = r#"
 variable "word" {}
-resource "terraform_data" "x" { input = upper(var.word) }
+resource "terraform_data" "x" { input = title(var.word) }
 resource "terraform_data" "keyed" { for_each = toset([var.word]) }
 output "word" { value = upper(var.word) }
 "#;

@@ -39,9 +39,9 @@ metadata:
     controller: true
     kind: Workspace
     name: settled
-    uid: 285cbf7d-5ac4-406c-8e56-9a4b3ff86956
+    uid: af13e6f1-4b18-40d5-9432-21bd12623357
 stringData:
-  ids: '{"a":"6b4d9d18-39ae-42d5-8417-1133e5dc76d4"}'
+  ids: '{"a":"f98ec3ab-51f7-411f-a43e-4a8fca87292b"}'
 type: Opaque
 ---
 apiVersion: v1
@@ -56,19 +56,19 @@ metadata:
     controller: true
     kind: Workspace
     name: upstream
-    uid: 77fb2053-0541-445a-ab27-f1d3094feac0
+    uid: abb0fbf9-c078-4c45-8bb4-15acff6239d7
 stringData:
-  password: 0s8a6qU{V-4J3jYY
+  password: Ly&cU]wL&TW&xi<K
   port: '5432'
 type: Opaque
 ---
 apiVersion: v1
 data:
   log: |
-    2026-12-29T14:18:35Z Applying 1 to add, 0 to change, 0 to destroy. Create terraform_data.x
-    2026-12-29T14:18:35Z terraform_data.x: Creating...
-    2026-12-29T14:18:35Z terraform_data.x: Creation complete after 0s [id=b00d8a48-7359-4023-8963-d3a523ae328a]
-    2026-12-29T14:18:35Z Applied: Applied: 1 to add, 0 to change, 0 to destroy
+    2026-12-29T14:29:51Z Applying 1 to add, 0 to change, 0 to destroy. Create terraform_data.x
+    2026-12-29T14:29:51Z terraform_data.x: Creating...
+    2026-12-29T14:29:51Z terraform_data.x: Creation complete after 0s [id=a9f514e2-2fa9-4c07-a24f-2b83e9a3fade]
+    2026-12-29T14:29:51Z Applied: Applied: 1 to add, 0 to change, 0 to destroy
   plan: |
     The symbols in this plan:
       + create
@@ -99,17 +99,17 @@ metadata:
     controller: true
     kind: Workspace
     name: dependent
-    uid: 9095aa50-a1c7-47c0-bcf4-87134c60c1d3
+    uid: e2e9f0d1-196d-4592-b12a-7c0fd5806182
 ---
 apiVersion: v1
 data:
   log: |
-    2026-12-29T14:18:40Z Applying 2 to add, 0 to change, 0 to destroy. Create terraform_data.keyed["(sensitive)"], Create terraform_data.x
-    2026-12-29T14:18:40Z terraform_data.keyed["(sensitive)"]: Creating...
-    2026-12-29T14:18:40Z terraform_data.keyed["(sensitive)"]: Creation complete after 0s [id=2439990b-b2d9-4459-a867-e56d3e134ea9]
-    2026-12-29T14:18:40Z terraform_data.x: Creating...
-    2026-12-29T14:18:40Z terraform_data.x: Creation complete after 0s [id=a8887c03-22bc-49a4-b236-26e43136ae84]
-    2026-12-29T14:18:40Z Applied: Applied: 2 to add, 0 to change, 0 to destroy
+    2026-12-29T14:29:58Z Applying 2 to add, 0 to change, 0 to destroy. Create terraform_data.keyed["(sensitive)"], Create terraform_data.x
+    2026-12-29T14:29:58Z terraform_data.keyed["(sensitive)"]: Creating...
+    2026-12-29T14:29:58Z terraform_data.keyed["(sensitive)"]: Creation complete after 0s [id=53e6ccc0-25f5-407d-92c4-00e34b2e8938]
+    2026-12-29T14:29:59Z terraform_data.x: Creating...
+    2026-12-29T14:29:59Z terraform_data.x: Creation complete after 0s [id=a77b8170-9e58-47f9-a758-1c0691d37704]
+    2026-12-29T14:29:59Z Applied: Applied: 2 to add, 0 to change, 0 to destroy
   plan: |
     The symbols in this plan:
       + create
@@ -145,17 +145,17 @@ metadata:
     controller: true
     kind: Workspace
     name: doomed
-    uid: 04c9d53e-52e4-4dc1-b24d-2f579eecba74
+    uid: 71353132-0342-4ffd-936b-c3ea190b0539
 ---
 apiVersion: v1
 data:
   log: |
-    2026-12-29T14:18:37Z Applying 2 to add, 0 to change, 0 to destroy. Create terraform_data.x["a"], Create terraform_data.x["b"]
-    2026-12-29T14:18:37Z terraform_data.x["a"]: Creating...
-    2026-12-29T14:18:37Z terraform_data.x["a"]: Creation complete after 0s [id=7e2e417e-ed04-4a34-a59c-f9138a17dd18]
-    2026-12-29T14:18:37Z terraform_data.x["b"]: Creating...
-    2026-12-29T14:18:37Z terraform_data.x["b"]: Creation complete after 0s [id=912c2ab1-0050-4954-8be6-082abb87cc82]
-    2026-12-29T14:18:37Z Applied: Applied: 2 to add, 0 to change, 0 to destroy
+    2026-12-29T14:29:54Z Applying 2 to add, 0 to change, 0 to destroy. Create terraform_data.x["a"], Create terraform_data.x["b"]
+    2026-12-29T14:29:54Z terraform_data.x["a"]: Creating...
+    2026-12-29T14:29:54Z terraform_data.x["a"]: Creation complete after 0s [id=4f450e0b-eb17-42c4-80ce-fbaaf4e6b5d7]
+    2026-12-29T14:29:54Z terraform_data.x["b"]: Creating...
+    2026-12-29T14:29:54Z terraform_data.x["b"]: Creation complete after 0s [id=40f33229-6b6a-479f-bb6b-3c00cb241dcc]
+    2026-12-29T14:29:54Z Applied: Applied: 2 to add, 0 to change, 0 to destroy
   plan: |
     The symbols in this plan:
       + create
@@ -196,12 +196,12 @@ metadata:
     controller: true
     kind: Workspace
     name: drifted
-    uid: 0ebf4d75-a00f-40e2-84e2-ac3afe7ff41f
+    uid: e73f96da-891f-4c3a-ab57-d75b360bf40b
 ---
 apiVersion: v1
 data:
   log: |
-    2026-12-29T14:18:38Z DriftDetected: Drift found. The repair: 1 to add, 0 to change, 0 to destroy. To apply it, annotate with furrow.dev/approve=p5edf7d27978534f352fade57
+    2026-12-29T14:29:55Z DriftDetected: Drift found. The repair: 1 to add, 0 to change, 0 to destroy. To apply it, annotate with furrow.dev/approve=p7c4f24f777944da94f7b0236
   plan: |
     The symbols in this plan:
       + create
@@ -219,7 +219,7 @@ data:
 
     Changes to Outputs:
       ~ ids = {
-          ~ b = "912c2ab1-0050-4954-8be6-082abb87cc82" -> (known after apply)
+          ~ b = "40f33229-6b6a-479f-bb6b-3c00cb241dcc" -> (known after apply)
             # (1 unchanged attribute hidden)
         }
   secretPlaces: '{}'
@@ -235,16 +235,16 @@ metadata:
     controller: true
     kind: Workspace
     name: drifted
-    uid: 0ebf4d75-a00f-40e2-84e2-ac3afe7ff41f
+    uid: e73f96da-891f-4c3a-ab57-d75b360bf40b
 ---
 apiVersion: v1
 data:
   log: |
-    2026-12-29T14:18:38Z Applying 1 to add, 0 to change, 0 to destroy. Create terraform_data.x
-    2026-12-29T14:18:38Z terraform_data.x: Creating...
-    2026-12-29T14:18:38Z terraform_data.x (local-exec): Running: /bin/sh -c exit 7
-    2026-12-29T14:18:38Z terraform_data.x: Creation failed after 0s
-    2026-12-29T14:18:38Z ApplyFailed: main.tf:3:3: terraform_data.x: The provisioner "local-exec" failed: The command ended with exit status 7.
+    2026-12-29T14:29:56Z Applying 1 to add, 0 to change, 0 to destroy. Create terraform_data.x
+    2026-12-29T14:29:56Z terraform_data.x: Creating...
+    2026-12-29T14:29:56Z terraform_data.x (local-exec): Running: /bin/sh -c exit 7
+    2026-12-29T14:29:56Z terraform_data.x: Creation failed after 0s
+    2026-12-29T14:29:56Z ApplyFailed: main.tf:3:3: terraform_data.x: The provisioner "local-exec" failed: The command ended with exit status 7.
   plan: |
     The symbols in this plan:
       + create
@@ -270,13 +270,13 @@ metadata:
     controller: true
     kind: Workspace
     name: failed
-    uid: 51815fed-1948-43eb-9a0d-81214988f15e
+    uid: 2ce00588-8869-4e9b-a1f3-596703055583
 ---
 apiVersion: v1
 data:
   log: |
-    2026-12-29T14:18:38Z AwaitingApproval: Plan: 1 to add, 0 to change, 1 to destroy. It is held because it destroys or replaces something. To apply it, annotate with furrow.dev/approve=p9a0850bcbed22ee59eda9f8c
-    2026-12-29T14:18:38Z The last apply failed: main.tf:3:3: terraform_data.x: The provisioner "local-exec" failed: The command ended with exit status 7.
+    2026-12-29T14:29:56Z AwaitingApproval: Plan: 1 to add, 0 to change, 1 to destroy. It is held because it destroys or replaces something. To apply it, annotate with furrow.dev/approve=p8a53bceb733cbb70de1d6946
+    2026-12-29T14:29:56Z The last apply failed: main.tf:3:3: terraform_data.x: The provisioner "local-exec" failed: The command ended with exit status 7.
   plan: |
     The symbols in this plan:
     -/+ destroy, then create a replacement
@@ -285,7 +285,7 @@ data:
 
       # terraform_data.x is tainted, so it must be replaced
     -/+ resource "terraform_data" "x" {
-          ~ id = "6be9e7d2-27fc-4900-9b04-1badec28d79a" -> (known after apply)
+          ~ id = "608255a3-064b-422d-95e6-e2aec45aed69" -> (known after apply)
         }
 
     Plan: 1 to add, 0 to change, 1 to destroy.
@@ -302,12 +302,12 @@ metadata:
     controller: true
     kind: Workspace
     name: failed
-    uid: 51815fed-1948-43eb-9a0d-81214988f15e
+    uid: 2ce00588-8869-4e9b-a1f3-596703055583
 ---
 apiVersion: v1
 data:
   log: |
-    2026-12-29T14:18:36Z AwaitingApproval: Plan: 2 to add, 0 to change, 0 to destroy. Every plan is held, as apply is Manual. To apply it, annotate with furrow.dev/approve=pfb7e5f8e3c5fa18ba8e14f98
+    2026-12-29T14:29:52Z AwaitingApproval: Plan: 2 to add, 0 to change, 0 to destroy. Every plan is held, as apply is Manual. To apply it, annotate with furrow.dev/approve=p806c46b422c6dbb2e85774ae
   plan: |
     The symbols in this plan:
       + create
@@ -343,17 +343,17 @@ metadata:
     controller: true
     kind: Workspace
     name: held
-    uid: 1f1f1a1f-7fe1-4a2f-88ed-e09d6038b2f6
+    uid: 5dd4bf99-9de6-4028-924d-a99707ba9e9e
 ---
 apiVersion: v1
 data:
   log: |
-    2026-12-29T14:18:36Z Applying 2 to add, 0 to change, 0 to destroy. Create terraform_data.keyed["(sensitive)"], Create terraform_data.x
-    2026-12-29T14:18:36Z terraform_data.keyed["(sensitive)"]: Creating...
-    2026-12-29T14:18:36Z terraform_data.keyed["(sensitive)"]: Creation complete after 0s [id=25eb789c-ee73-4205-902d-054004dfe7e2]
-    2026-12-29T14:18:36Z terraform_data.x: Creating...
-    2026-12-29T14:18:36Z terraform_data.x: Creation complete after 0s [id=00959c2d-1fb7-442e-8351-ba6f2edaa761]
-    2026-12-29T14:18:36Z Applied: Applied: 2 to add, 0 to change, 0 to destroy
+    2026-12-29T14:29:52Z Applying 2 to add, 0 to change, 0 to destroy. Create terraform_data.keyed["(sensitive)"], Create terraform_data.x
+    2026-12-29T14:29:53Z terraform_data.keyed["(sensitive)"]: Creating...
+    2026-12-29T14:29:53Z terraform_data.keyed["(sensitive)"]: Creation complete after 0s [id=35c49140-ab19-4289-b8bc-c3c864cb83ef]
+    2026-12-29T14:29:53Z terraform_data.x: Creating...
+    2026-12-29T14:29:53Z terraform_data.x: Creation complete after 0s [id=6df080ea-32c2-472b-a4c7-f2d715ead84e]
+    2026-12-29T14:29:53Z Applied: Applied: 2 to add, 0 to change, 0 to destroy
   plan: |
     The symbols in this plan:
       + create
@@ -389,12 +389,12 @@ metadata:
     controller: true
     kind: Workspace
     name: held
-    uid: 1f1f1a1f-7fe1-4a2f-88ed-e09d6038b2f6
+    uid: 5dd4bf99-9de6-4028-924d-a99707ba9e9e
 ---
 apiVersion: v1
 data:
   log: |
-    2026-12-29T14:18:37Z AwaitingApproval: Plan: 1 to add, 1 to change, 1 to destroy. Every plan is held, as apply is Manual. To apply it, annotate with furrow.dev/approve=p7df20338be39bd82eb4baee5
+    2026-12-29T14:29:53Z AwaitingApproval: Plan: 1 to add, 1 to change, 1 to destroy. Every plan is held, as apply is Manual. To apply it, annotate with furrow.dev/approve=p06e3d433efe080edae487bd3
   plan: |
     The symbols in this plan:
       + create
@@ -406,7 +406,7 @@ data:
       # terraform_data.keyed["(sensitive)"] will be destroyed
       # (because for_each no longer has ["(sensitive)"])
       - resource "terraform_data" "keyed" {
-          - id = "25eb789c-ee73-4205-902d-054004dfe7e2" -> null
+          - id = "35c49140-ab19-4289-b8bc-c3c864cb83ef" -> null
         }
 
       # terraform_data.keyed["plain"] will be created
@@ -416,7 +416,7 @@ data:
 
       # terraform_data.x will be updated in-place
       ~ resource "terraform_data" "x" {
-            id     = "00959c2d-1fb7-442e-8351-ba6f2edaa761"
+            id     = "6df080ea-32c2-472b-a4c7-f2d715ead84e"
           ~ input  = (sensitive value)
           ~ output = (sensitive value)
         }
@@ -438,15 +438,15 @@ metadata:
     controller: true
     kind: Workspace
     name: held
-    uid: 1f1f1a1f-7fe1-4a2f-88ed-e09d6038b2f6
+    uid: 5dd4bf99-9de6-4028-924d-a99707ba9e9e
 ---
 apiVersion: v1
 data:
   log: |
-    2026-12-29T14:18:32Z Applying 1 to add, 0 to change, 0 to destroy. Create terraform_data.x["a"]
-    2026-12-29T14:18:32Z terraform_data.x["a"]: Creating...
-    2026-12-29T14:18:32Z terraform_data.x["a"]: Creation complete after 0s [id=69b3db3a-1a4f-4f73-8acf-c901c4ba66f0]
-    2026-12-29T14:18:32Z Applied: Applied: 1 to add, 0 to change, 0 to destroy
+    2026-12-29T14:29:47Z Applying 1 to add, 0 to change, 0 to destroy. Create terraform_data.x["a"]
+    2026-12-29T14:29:47Z terraform_data.x["a"]: Creating...
+    2026-12-29T14:29:47Z terraform_data.x["a"]: Creation complete after 0s [id=716d9e38-264e-4fb4-a4c1-00589eb18233]
+    2026-12-29T14:29:47Z Applied: Applied: 1 to add, 0 to change, 0 to destroy
   plan: |
     The symbols in this plan:
       + create
@@ -479,7 +479,7 @@ metadata:
     controller: true
     kind: Workspace
     name: interrupted
-    uid: 531636aa-7ad9-40f2-b27d-dcc6bf9bcad1
+    uid: 71cd0c31-adcc-4d6a-8b86-72f2d6eaab43
 ---
 apiVersion: v1
 data:
@@ -517,14 +517,14 @@ metadata:
     controller: true
     kind: Workspace
     name: interrupted
-    uid: 531636aa-7ad9-40f2-b27d-dcc6bf9bcad1
+    uid: 71cd0c31-adcc-4d6a-8b86-72f2d6eaab43
 ---
 apiVersion: v1
 data:
   log: |
-    2026-12-29T14:18:33Z Released the lock 2b0d47d6-ddc5-41c9-a6ee-bd054b16832d, which an earlier run left
-    2026-12-29T14:18:33Z AwaitingApproval: Plan: 1 to add, 0 to change, 0 to destroy. It is held because the outcome of earlier creates is not known. To apply it, annotate with furrow.dev/approve=p547a472c1341273fb8bd8c33
-    2026-12-29T14:18:33Z Look for each object in status.interrupted (terraform_data.x["b"]). If it exists, import it with an import block or the CLI, or it will be created twice. If none is left, approve the plan to go on
+    2026-12-29T14:29:48Z Released the lock ef8cd9cf-c211-40c1-bed0-70c366df4a3d, which an earlier run left
+    2026-12-29T14:29:48Z AwaitingApproval: Plan: 1 to add, 0 to change, 0 to destroy. It is held because the outcome of earlier creates is not known. To apply it, annotate with furrow.dev/approve=pb835310ede5c58d62bb53042
+    2026-12-29T14:29:48Z Look for each object in status.interrupted (terraform_data.x["b"]). If it exists, import it with an import block or the CLI, or it will be created twice. If none is left, approve the plan to go on
   plan: |
     The symbols in this plan:
       + create
@@ -558,15 +558,15 @@ metadata:
     controller: true
     kind: Workspace
     name: interrupted
-    uid: 531636aa-7ad9-40f2-b27d-dcc6bf9bcad1
+    uid: 71cd0c31-adcc-4d6a-8b86-72f2d6eaab43
 ---
 apiVersion: v1
 data:
   log: |
-    2026-12-29T14:18:41Z Applying 1 to add, 0 to change, 0 to destroy. Create terraform_data.x["a"]
-    2026-12-29T14:18:41Z terraform_data.x["a"]: Creating...
-    2026-12-29T14:18:41Z terraform_data.x["a"]: Creation complete after 0s [id=81d9890b-a88d-4e51-9906-21b81247a6ed]
-    2026-12-29T14:18:41Z Applied: Applied: 1 to add, 0 to change, 0 to destroy
+    2026-12-29T14:30:00Z Applying 1 to add, 0 to change, 0 to destroy. Create terraform_data.x["a"]
+    2026-12-29T14:30:00Z terraform_data.x["a"]: Creating...
+    2026-12-29T14:30:00Z terraform_data.x["a"]: Creation complete after 0s [id=cb29585b-1495-4b0f-97c4-6a224c81b455]
+    2026-12-29T14:30:00Z Applied: Applied: 1 to add, 0 to change, 0 to destroy
   plan: |
     The symbols in this plan:
       + create
@@ -599,7 +599,7 @@ metadata:
     controller: true
     kind: Workspace
     name: killed
-    uid: 4f37fb64-2925-4716-a22f-5dd120fd4753
+    uid: 86acd8b3-8bdd-4002-a86d-48c37c3b4562
 ---
 apiVersion: v1
 data:
@@ -637,15 +637,15 @@ metadata:
     controller: true
     kind: Workspace
     name: killed
-    uid: 4f37fb64-2925-4716-a22f-5dd120fd4753
+    uid: 86acd8b3-8bdd-4002-a86d-48c37c3b4562
 ---
 apiVersion: v1
 data:
   log: |
-    2026-12-29T14:18:42Z Applying 1 to add, 0 to change, 0 to destroy. Create terraform_data.x["a"]
-    2026-12-29T14:18:42Z terraform_data.x["a"]: Creating...
-    2026-12-29T14:18:42Z terraform_data.x["a"]: Creation complete after 0s [id=7a1d39b3-6e89-42e2-a328-e70b151ef1a1]
-    2026-12-29T14:18:42Z Applied: Applied: 1 to add, 0 to change, 0 to destroy
+    2026-12-29T14:30:01Z Applying 1 to add, 0 to change, 0 to destroy. Create terraform_data.x["a"]
+    2026-12-29T14:30:01Z terraform_data.x["a"]: Creating...
+    2026-12-29T14:30:01Z terraform_data.x["a"]: Creation complete after 0s [id=111c5a20-6987-4b62-b8c5-7602d0e178e0]
+    2026-12-29T14:30:01Z Applied: Applied: 1 to add, 0 to change, 0 to destroy
   plan: |
     The symbols in this plan:
       + create
@@ -678,15 +678,15 @@ metadata:
     controller: true
     kind: Workspace
     name: locked
-    uid: 42265c1b-c068-4d36-859a-8c859d6d0380
+    uid: e4e05cfe-83be-424c-a197-6da9ab5f974d
 ---
 apiVersion: v1
 data:
   log: |
-    2026-12-29T14:18:39Z Applying 1 to add, 0 to change, 0 to destroy. Create terraform_data.x["a"]
-    2026-12-29T14:18:39Z terraform_data.x["a"]: Creating...
-    2026-12-29T14:18:39Z terraform_data.x["a"]: Creation complete after 0s [id=d68cccc6-8894-456d-b002-826226474374]
-    2026-12-29T14:18:39Z Applied: Applied: 1 to add, 0 to change, 0 to destroy
+    2026-12-29T14:29:57Z Applying 1 to add, 0 to change, 0 to destroy. Create terraform_data.x["a"]
+    2026-12-29T14:29:57Z terraform_data.x["a"]: Creating...
+    2026-12-29T14:29:57Z terraform_data.x["a"]: Creation complete after 0s [id=6b4d0be2-5b20-48e4-be06-74aa6bff9451]
+    2026-12-29T14:29:57Z Applied: Applied: 1 to add, 0 to change, 0 to destroy
   plan: |
     The symbols in this plan:
       + create
@@ -719,15 +719,15 @@ metadata:
     controller: true
     kind: Workspace
     name: migrated
-    uid: 2472fbbb-bfec-4596-b5f2-c87796aa51fb
+    uid: 1ae7dd71-8863-42ba-918e-5b4638d920c9
 ---
 apiVersion: v1
 data:
   log: |
-    2026-12-29T14:18:43Z Applying 1 to add, 0 to change, 0 to destroy. Create terraform_data.x["a"]
-    2026-12-29T14:18:43Z terraform_data.x["a"]: Creating...
-    2026-12-29T14:18:43Z terraform_data.x["a"]: Creation complete after 0s [id=a7ae28ea-2272-4356-9abe-c9bcd67a7f6f]
-    2026-12-29T14:18:43Z Applied: Applied: 1 to add, 0 to change, 0 to destroy
+    2026-12-29T14:30:02Z Applying 1 to add, 0 to change, 0 to destroy. Create terraform_data.x["a"]
+    2026-12-29T14:30:02Z terraform_data.x["a"]: Creating...
+    2026-12-29T14:30:02Z terraform_data.x["a"]: Creation complete after 0s [id=608a4262-4b31-4230-9f3d-4c90e4ecbb98]
+    2026-12-29T14:30:02Z Applied: Applied: 1 to add, 0 to change, 0 to destroy
   plan: |
     The symbols in this plan:
       + create
@@ -760,15 +760,15 @@ metadata:
     controller: true
     kind: Workspace
     name: parked
-    uid: 7769efaf-b698-4f6d-80e5-645f0f962962
+    uid: f5b266d1-5408-4dfe-8995-3a9aa1bbdf26
 ---
 apiVersion: v1
 data:
   log: |
-    2026-12-29T14:18:43Z Applying 1 to add, 0 to change, 0 to destroy. Create terraform_data.x["b"]
-    2026-12-29T14:18:43Z terraform_data.x["b"]: Creating...
-    2026-12-29T14:18:43Z terraform_data.x["b"]: Creation complete after 0s [id=d6e5ee00-7847-4bff-a1db-641cfd66360d]
-    2026-12-29T14:18:49Z StateNotSaved: The AWS credentials have expired. Furrow tries again, and takes new ones as soon as their source has them. not allowed to write s3://state/parked.tfstate: the fault proxy says no (ExpiredToken). No change starts until the state is stored. Meanwhile it is in the Secret furrow-system/furrow-parked-7769efaf-b698-4f6d-80e5-645f0f962962
+    2026-12-29T14:30:03Z Applying 1 to add, 0 to change, 0 to destroy. Create terraform_data.x["b"]
+    2026-12-29T14:30:03Z terraform_data.x["b"]: Creating...
+    2026-12-29T14:30:03Z terraform_data.x["b"]: Creation complete after 0s [id=c7dc7958-fc65-405e-bfdc-777890e968f3]
+    2026-12-29T14:30:10Z StateNotSaved: The AWS credentials have expired. Furrow tries again, and takes new ones as soon as their source has them. not allowed to write s3://state/parked.tfstate: the fault proxy says no (ExpiredToken). No change starts until the state is stored. Meanwhile it is in the Secret furrow-system/furrow-parked-f5b266d1-5408-4dfe-8995-3a9aa1bbdf26
   plan: |
     The symbols in this plan:
       + create
@@ -802,11 +802,11 @@ metadata:
     controller: true
     kind: Workspace
     name: parked
-    uid: 7769efaf-b698-4f6d-80e5-645f0f962962
+    uid: f5b266d1-5408-4dfe-8995-3a9aa1bbdf26
 ---
 apiVersion: v1
 data:
-  ids: '{"a":"6b4d9d18-39ae-42d5-8417-1133e5dc76d4"}'
+  ids: '{"a":"f98ec3ab-51f7-411f-a43e-4a8fca87292b"}'
 kind: ConfigMap
 metadata:
   labels:
@@ -818,15 +818,15 @@ metadata:
     controller: true
     kind: Workspace
     name: settled
-    uid: 285cbf7d-5ac4-406c-8e56-9a4b3ff86956
+    uid: af13e6f1-4b18-40d5-9432-21bd12623357
 ---
 apiVersion: v1
 data:
   log: |
-    2026-12-29T14:18:34Z Applying 1 to add, 0 to change, 0 to destroy. Create terraform_data.x["a"]
-    2026-12-29T14:18:34Z terraform_data.x["a"]: Creating...
-    2026-12-29T14:18:34Z terraform_data.x["a"]: Creation complete after 0s [id=7dad5d2c-02d6-46c9-b90a-26869da45ff3]
-    2026-12-29T14:18:34Z Applied: Applied: 1 to add, 0 to change, 0 to destroy
+    2026-12-29T14:29:49Z Applying 1 to add, 0 to change, 0 to destroy. Create terraform_data.x["a"]
+    2026-12-29T14:29:49Z terraform_data.x["a"]: Creating...
+    2026-12-29T14:29:49Z terraform_data.x["a"]: Creation complete after 0s [id=b5080f58-7ba3-4c33-b9c8-0104f7c7229d]
+    2026-12-29T14:29:49Z Applied: Applied: 1 to add, 0 to change, 0 to destroy
   plan: |
     The symbols in this plan:
       + create
@@ -859,18 +859,18 @@ metadata:
     controller: true
     kind: Workspace
     name: settled
-    uid: 285cbf7d-5ac4-406c-8e56-9a4b3ff86956
+    uid: af13e6f1-4b18-40d5-9432-21bd12623357
 ---
 apiVersion: v1
 data:
   log: |
-    2026-12-29T14:18:34Z Applying 1 to add, 0 to change, 1 to destroy. Replace terraform_data.x["a"]
-    2026-12-29T14:18:34Z terraform_data.x["a"]: Destroying... [id=7dad5d2c-02d6-46c9-b90a-26869da45ff3]
-    2026-12-29T14:18:34Z terraform_data.x["a"]: Destruction complete after 0s
-    2026-12-29T14:18:34Z terraform_data.x["a"]: Creating...
-    2026-12-29T14:18:34Z terraform_data.x["a"]: Creation complete after 0s [id=6b4d9d18-39ae-42d5-8417-1133e5dc76d4]
-    2026-12-29T14:18:34Z Request r1: applied
-    2026-12-29T14:18:34Z Applied: Applied: 1 to add, 0 to change, 1 to destroy
+    2026-12-29T14:29:49Z Applying 1 to add, 0 to change, 1 to destroy. Replace terraform_data.x["a"]
+    2026-12-29T14:29:49Z terraform_data.x["a"]: Destroying... [id=b5080f58-7ba3-4c33-b9c8-0104f7c7229d]
+    2026-12-29T14:29:49Z terraform_data.x["a"]: Destruction complete after 0s
+    2026-12-29T14:29:49Z terraform_data.x["a"]: Creating...
+    2026-12-29T14:29:49Z terraform_data.x["a"]: Creation complete after 0s [id=f98ec3ab-51f7-411f-a43e-4a8fca87292b]
+    2026-12-29T14:29:49Z Request r1: applied
+    2026-12-29T14:29:49Z Applied: Applied: 1 to add, 0 to change, 1 to destroy
   plan: |
     The symbols in this plan:
     -/+ destroy, then create a replacement
@@ -879,7 +879,7 @@ data:
 
       # terraform_data.x["a"] will be replaced, as requested
     -/+ resource "terraform_data" "x" {
-          ~ id     = "7dad5d2c-02d6-46c9-b90a-26869da45ff3" -> (known after apply)
+          ~ id     = "b5080f58-7ba3-4c33-b9c8-0104f7c7229d" -> (known after apply)
           ~ output = "one" -> (known after apply)
             # (1 unchanged attribute hidden)
         }
@@ -888,7 +888,7 @@ data:
 
     Changes to Outputs:
       ~ ids = {
-          ~ a = "7dad5d2c-02d6-46c9-b90a-26869da45ff3" -> (known after apply)
+          ~ a = "b5080f58-7ba3-4c33-b9c8-0104f7c7229d" -> (known after apply)
         }
   secretPlaces: '{}'
   versions: '{"modules":{},"providers":{}}'
@@ -903,15 +903,15 @@ metadata:
     controller: true
     kind: Workspace
     name: settled
-    uid: 285cbf7d-5ac4-406c-8e56-9a4b3ff86956
+    uid: af13e6f1-4b18-40d5-9432-21bd12623357
 ---
 apiVersion: v1
 data:
   log: |
-    2026-12-29T14:18:41Z Applying 1 to add, 0 to change, 0 to destroy. Create terraform_data.x["a"]
-    2026-12-29T14:18:41Z terraform_data.x["a"]: Creating...
-    2026-12-29T14:18:41Z terraform_data.x["a"]: Creation complete after 0s [id=5a6fea2a-75d5-474d-9a8c-adb1d661ccd5]
-    2026-12-29T14:18:41Z Applied: Applied: 1 to add, 0 to change, 0 to destroy
+    2026-12-29T14:29:59Z Applying 1 to add, 0 to change, 0 to destroy. Create terraform_data.x["a"]
+    2026-12-29T14:29:59Z terraform_data.x["a"]: Creating...
+    2026-12-29T14:29:59Z terraform_data.x["a"]: Creation complete after 0s [id=1c3ec5e5-de22-49d9-a3e7-00e675fbaa02]
+    2026-12-29T14:30:00Z Applied: Applied: 1 to add, 0 to change, 0 to destroy
   plan: |
     The symbols in this plan:
       + create
@@ -944,15 +944,15 @@ metadata:
     controller: true
     kind: Workspace
     name: untidy
-    uid: 22a97873-6fc0-40b7-b9a0-6407e403e316
+    uid: 64980483-1b86-4d84-a35d-ea3074271b23
 ---
 apiVersion: v1
 data:
   log: |
-    2026-12-29T14:18:34Z Applying 1 to add, 0 to change, 0 to destroy. Create random_password.admin
-    2026-12-29T14:18:34Z random_password.admin: Creating...
-    2026-12-29T14:18:34Z random_password.admin: Creation complete after 0s [id=none]
-    2026-12-29T14:18:34Z Applied: Applied: 1 to add, 0 to change, 0 to destroy
+    2026-12-29T14:29:50Z Applying 1 to add, 0 to change, 0 to destroy. Create random_password.admin
+    2026-12-29T14:29:50Z random_password.admin: Creating...
+    2026-12-29T14:29:50Z random_password.admin: Creation complete after 0s [id=none]
+    2026-12-29T14:29:50Z Applied: Applied: 1 to add, 0 to change, 0 to destroy
   plan: |
     The symbols in this plan:
       + create
@@ -994,38 +994,27 @@ metadata:
     controller: true
     kind: Workspace
     name: upstream
-    uid: 77fb2053-0541-445a-ab27-f1d3094feac0
+    uid: abb0fbf9-c078-4c45-8bb4-15acff6239d7
 ---
 apiVersion: v1
 data:
-  content.gz: H4sIAAAAAAAA/41STY+iQBD9K5s+m1nEMRtIPDRNC40MjoAtcCHSjYDSYBREnPjfN7BfM7e9VOrzVb2X+gCHtGF5yoH6Aa51e2Hp4K1Pgz0UZXodHLEvqpfmAFSAqihnosxDcS8JsmbJzDqRQvtx2Jz7KHBuPLCOkQcLbtCeiaVIZlYTyG7ODVwQZL0OvcQoW2ZSiehSxgOtiwJSc7Hs7YrfmNiciSmtmKCPZEb7UN5mpHJLVll5JJQ+ocopDNycFLDYy3Qe7TYFMa/ZUAtkmodylr17mpTMnJKjPPmH6/KVpylIKFNualOOYMFlpY8QydJek8PdfRp5UCEm7ZhB+5UZ5ayYj/zGuWyxAM/ncwLq5JiyZpTFS9klbb416V5833djCu68GCKEPS9e4TAmOlABN+iDw8UCTMayjpdwa/uxiw2ydoAKwgA2iVB6buRlGDiS7ZM/vRjJ8Rv2oQ59GOvEg5qNR0jTmkabv5DY0d/XxPHjrWsDFexNV2J6fbMfuHf6184+wvbNr+fOA8u/J/5nuYeRi/1PdD5zeU6+0Od1LX49UVdf+HCDTDuOpqOAYNStbc7tqNsQpXeWXs4NUKu2LJ8/AdQNJm6GAgAA
+  content.gz: H4sIAAAAAAAA/41STY+iQBD9K5s+m13EMRtIPDRNC40MjoAtcCHS3QJKg1EYxYn/fQP7NXvbS6U+X9V7qQ9wEC0rBAf6B7g23YWJwVufBnsoK3EdHLkv66/tAegA1UnBZFXE8l4R5MyymXMipfH9sDn3SeS988g5JgEsuUV7JpcymzltpPoFt3BJkPMy9BKr6phNFWIqObcqJbO2DZfL3q35O5ObM7GVFZP0kc1oH6vbnNR+xWqnSKTWZ1Q7xZFfkBKWe5XOk92mJPY1H2qRSotYzfO3wFCymVdxVGR/cX2+CgwNSW3KbWPKESy5qvUJIrnoDTXe3adJADVi0xuzaL+yk4KV85HfOJcvFuD5fE5Akx0Fa0dZAsEuov3Sir38tr+NKbgLUogQDoJ0heOUmEAH3KIPDhcLMBnLJl7CrRumPrbI2gM6iCPYZlLruVVUceQpbkh+92Kkpq84hCYMYWqSABouHiFtZ5ps/kBiz3xbEy9Mt74LdLC3fYWZzbv7wL3Xv9zcI+xew2buPbD6a+J/lgcY+Tj8ROczl+fkH/q8aeTPJ7o1Fz7coNIbR9NRQDDq1rXnbtRtiMSdicu5BXrdVdXzB3+5GZ6GAgAA
 kind: Secret
 metadata:
   annotations:
     furrow.dev/continued-in: ''
-  name: furrow-inputs-04c9d53e-52e4-4dc1-b24d-2f579eecba74
+  name: furrow-inputs-71353132-0342-4ffd-936b-c3ea190b0539
   namespace: furrow-system
 type: Opaque
 ---
 apiVersion: v1
 data:
-  content.gz: H4sIAAAAAAAA/x3KMQqAMAwF0Lv8WS+QWScHRQSXLMVGKRSVNipSenex6+MlPEewoAR9T7EgJMZt/CUMYnTtMNVzPzaMikspHDW4fWNkVIiyR6fuFtBqfJRfliAK0nBJzh+6J7+NYgAAAA==
+  content.gz: H4sIAAAAAAAA/z3MQQrCMBBG4bv86wRiSaPmKo6LTDORSKnSpAUJubso4vK9xdeQY4FvqK+nRHg0wh7mTQi+EQLBExzbaFgGPfJgtD2J1SzG6aMNwXFKZzseCF3RVyH4C+HBd5kqQf2VUte83Aj92qFQZCm55l3gU5iLfM60Sv1l728CbIqZmgAAAA==
 kind: Secret
 metadata:
   annotations:
     furrow.dev/continued-in: ''
-  name: furrow-outputs-04c9d53e-52e4-4dc1-b24d-2f579eecba74
-  namespace: furrow-system
-type: Opaque
----
-apiVersion: v1
-data:
-  content.gz: H4sIAAAAAAAA/02NWwrCMBRE9zLfDSRpatNsxetHHrdSKVVMLEjJ3sWi4ucchnM2TCnDbSjPGyc4bITVzw8muI3gCY7Qs2ajehacpBHGt0b4bohiHFRrvepTUpbQEMJ+H5SO2gclpOykMENnhA18ENJqH4LtY7SaUBvaowR3JFzDhWMhNL9oLvdpOf9pv6CeKhpkXvJUppXhRj9nfpN45/KZtb4A1YFIqNoAAAA=
-kind: Secret
-metadata:
-  annotations:
-    furrow.dev/continued-in: ''
-  name: furrow-outputs-0ebf4d75-a00f-40e2-84e2-ac3afe7ff41f
+  name: furrow-outputs-1ae7dd71-8863-42ba-918e-5b4638d920c9
   namespace: furrow-system
 type: Opaque
 ---
@@ -1036,106 +1025,117 @@ kind: Secret
 metadata:
   annotations:
     furrow.dev/continued-in: ''
-  name: furrow-outputs-1f1f1a1f-7fe1-4a2f-88ed-e09d6038b2f6
+  name: furrow-outputs-5dd4bf99-9de6-4028-924d-a99707ba9e9e
   namespace: furrow-system
 type: Opaque
 ---
 apiVersion: v1
 data:
-  content.gz: H4sIAAAAAAAA/z3MQQrCMBBG4bv862ZRaVKdqzguppmpREqVJhYk5O6iiMv3Fl9F0gyqKK+HKQiVscvyNAZVhjCI4SXMJgdxo1fvhnFQd5JjdKJTryH0MapntI6/CoPOjPt0s1gY3V/JZUvrldEuDR2yrTmVtBtoliXb58TNyi9bewMY7GyvmgAAAA==
+  content.gz: H4sIAAAAAAAA/z3MQQrCMBBG4bv86wRiayydqzgupslUIqVKEwsScndRxOV7i68ixQyqKK+HRhAqY5flqQyqDGEQ4xB6DV69jdp19jjG0Uqvg3VOT4OfJxHXMZrhr8KgM+M+3TQUhvkruWxpvTLapcEg65pTSbuCZlmyfk7YtPyytTfQzOVPmgAAAA==
 kind: Secret
 metadata:
   annotations:
     furrow.dev/continued-in: ''
-  name: furrow-outputs-22a97873-6fc0-40b7-b9a0-6407e403e316
+  name: furrow-outputs-64980483-1b86-4d84-a35d-ea3074271b23
   namespace: furrow-system
 type: Opaque
 ---
 apiVersion: v1
 data:
-  content.gz: H4sIAAAAAAAA/z3MQQrCMBBG4bv86wRKjGnMVRwX6WSUSKnSpAUJubso4vK9xdeQU0FoqK+nJAQ0wh7nTQihESIhEJLzzMxOe3+y2h5d0tMwGO2NM8bZ0R5GS+iKvgohnAmP6S5cCeqvlLrm5Ubolw6FIkvJNe+CcI1zkc/hVeove38D7TNm+JoAAAA=
+  content.gz: H4sIAAAAAAAA/x3KMQqAMAwF0Lv8WS+QWScHRQSXLMVGKRSVNipSenex6+MlPEewoAR9T7EgJMZt/CUMYnTtMNVzPzaMikspHDW4fWNkVIiyR6fuFtBqfJRfliAK0nBJzh+6J7+NYgAAAA==
 kind: Secret
 metadata:
   annotations:
     furrow.dev/continued-in: ''
-  name: furrow-outputs-2472fbbb-bfec-4596-b5f2-c87796aa51fb
+  name: furrow-outputs-71353132-0342-4ffd-936b-c3ea190b0539
   namespace: furrow-system
 type: Opaque
 ---
 apiVersion: v1
 data:
-  content.gz: H4sIAAAAAAAA/z3MSw7CIBRG4b38Yxgg9MVWvA4o92owTTWFNjGEvRuNcXjO4KtInOEryuspDI9KOMKyC8FXQiB4Qj87ntiM2k5BtDtxp0dnBm2MtdJxHHp2hKboqxD8mfCY7xILQf2VXLa03gjt0qCQZc2ppEPgr2HJ8jlxk/LL1t5VtkLvmgAAAA==
+  content.gz: H4sIAAAAAAAA/z3MQQ7CIBRF0b28MSSlYKVsxe8A6K/BNNUU2sQQ9m40xuG9g1ORpgxXUV5PnuBQCYdfdia4SvAERzirYRpZW9kPhqWZg5HeRCW77mRHDsr2WhOaoK9CcBfCI9w5FoL4K7lsab0R2rVBIPOaU0kHw81+yfw5cePyy9bewgV8c5oAAAA=
 kind: Secret
 metadata:
   annotations:
     furrow.dev/continued-in: ''
-  name: furrow-outputs-285cbf7d-5ac4-406c-8e56-9a4b3ff86956
+  name: furrow-outputs-71cd0c31-adcc-4d6a-8b86-72f2d6eaab43
   namespace: furrow-system
 type: Opaque
 ---
 apiVersion: v1
 data:
-  content.gz: H4sIAAAAAAAA/z3MQQ7CIBBG4bv8a0gE1LZzFccFlKnBNNUU2sQQ7m40xuV7i68ixQyqKK+nRBAqY/fzJgyqDM8gRudNdENw+iz9oI9WrPbO9lq6QzAnI5PxhtEUfxUGXRiPcJexMNRfyWVNy43Rrg0KWZacStoFNPk5y+eMq5RftvYGMXtizJoAAAA=
+  content.gz: H4sIAAAAAAAA/z3MQQrCMBBG4bv86wRsSLSZqzguknQqkVKliQUJubso4vK9xdeQpwJqqK+HTCA0xh6WpzCoMQKDGCka70YX9WC90zYeZu1PyepjMMamcYjWOUZX/FUYdGbc401SZai/UuqW1yujXzoUiqwl17wLaA5Lkc9Jm9Rf9v4G9CeD7ZoAAAA=
 kind: Secret
 metadata:
   annotations:
     furrow.dev/continued-in: ''
-  name: furrow-outputs-42265c1b-c068-4d36-859a-8c859d6d0380
+  name: furrow-outputs-86acd8b3-8bdd-4002-a86d-48c37c3b4562
   namespace: furrow-system
 type: Opaque
 ---
 apiVersion: v1
 data:
-  content.gz: H4sIAAAAAAAA/z3MQQrCMBBG4bv86wSaUmsyV3FcJM0okVKliQUJuXupiMv3Fl9FihlUUT4viSBUxubntzCoMjyDGNZEZ10XtLc26kFORjvXjbo3wZp+OPtRIqMp/ioMujCe4SFTYai/ksualjujXRsUsiw5lbQJ6ObnLMeZVim/bG0HFdhBLpoAAAA=
+  content.gz: H4sIAAAAAAAA/3XNvQrCMBSG4Xv55gylVYfcgh0Vl9MhpkcJ1DTkp7WU3LsYOoji9vLBec4Kp0KYR99DroiL4x4SK2FSQ2KCJLQLUaqq+qDP3dxufbps8TQlGn0kCCpCuQrRG3snZAgEtsFEMzFk9Infg/YcIW9qCJwF3Ojjn//7XVN/ujY9rux/3CJ9w/kFr8bCHt4AAAA=
 kind: Secret
 metadata:
   annotations:
     furrow.dev/continued-in: ''
-  name: furrow-outputs-4f37fb64-2925-4716-a22f-5dd120fd4753
+  name: furrow-outputs-abb0fbf9-c078-4c45-8bb4-15acff6239d7
   namespace: furrow-system
 type: Opaque
 ---
 apiVersion: v1
 data:
-  content.gz: H4sIAAAAAAAA/z3MQQrCMBBG4bv86wRaUqLNVRwXk2QikVKlSQsScndRxOV7i68hxwLXUF9PiXBohIOXXQiuEZjgCHb2JnrDeuQp6SmdjD5zSDrMwxgmz9amgdAVfRWCuxAe/i6hEtRfKXXL643Qrx0KRdaSaz4ELvFS5HPCJvWXvb8B3YSkzJoAAAA=
+  content.gz: H4sIAAAAAAAA/z3MQQ7CIBBG4bv8a1jQYkq5iuNioIPBNNUUbGIIdzca4/K9xdeQlwLfUF8PWeDRCAevTyH4RmCCJ6TZSRw56JNJk7bGJM12FG3ZpchuGuYhELqir0LwZ8I93CRWgvorpe55uxL6pUOhyFZyzYfAJ16LfE7cpf6y9zdWMrdKmgAAAA==
 kind: Secret
 metadata:
   annotations:
     furrow.dev/continued-in: ''
-  name: furrow-outputs-531636aa-7ad9-40f2-b27d-dcc6bf9bcad1
+  name: furrow-outputs-af13e6f1-4b18-40d5-9432-21bd12623357
   namespace: furrow-system
 type: Opaque
 ---
 apiVersion: v1
 data:
-  content.gz: H4sIAAAAAAAA/z3MQQ7CIBBG4bv8a9igguUqjosBBoNpqim0iSHc3WiMy/cWX0dJFb6jvZ6S4NEJO8+bEHwnMMET2LGYs7A2xhl9PJysnjiIjlOIyTp22WbCUPRVCP5CeIS7xEZQf6W2tSw3wrgOKFRZamllF/jMc5XPiau0X47xBh7dLU+aAAAA
+  content.gz: H4sIAAAAAAAA/z3MwQoCIRRG4Xf51woqjZqv0m2hzi2MYYrRBkJ89yii5TmLr6PMFaGjvR48I6AT9rg8mRA6IRICQWudp2iUtEfv5CFZI5PPk3RWmVmxdp4VYQj6KoRwItzTjXMjiL9S21bWK2GcBwQqr7W0sjPCJS6VPydv3H45xhtRzRaimgAAAA==
 kind: Secret
 metadata:
   annotations:
     furrow.dev/continued-in: ''
-  name: furrow-outputs-7769efaf-b698-4f6d-80e5-645f0f962962
+  name: furrow-outputs-e4e05cfe-83be-424c-a197-6da9ab5f974d
   namespace: furrow-system
 type: Opaque
 ---
 apiVersion: v1
 data:
-  content.gz: H4sIAAAAAAAA/3XNwQrCMBAE0H+ZcwSxVSSf4F2hsJdoV4nUtO4mFQn5dzEnUbzODG8yJqf6GKWHzYjPiXtYZMLshsQES1jq1m3u+3xYtLvm2nUEQ3VZW43iw4VQYKAc1Ec/M2yUxO/gJBxhz25QLgbTKPHPz7ptVp9uSLcjy49bpW+4vABpNt//xgAAAA==
+  content.gz: H4sIAAAAAAAA/02NWwqDMBQF93K+DUSNsWYrvf3IjTfFIrY0qVAkey990s8zHGY2TGOC25DvFxnhsBFWP9+E4DaCJziCiabTolkJ170yTTBqp4OoyN5HI5a7sSdUBH7fdWzbphmUZeuV6YeomC2rNmgduDH1GAKhVPSKEtyecOaThEyoftGUr9Ny/NN+QTkUVEiypClPq8BFPyd5knCV/JmlPADOYdzM2gAAAA==
 kind: Secret
 metadata:
   annotations:
     furrow.dev/continued-in: ''
-  name: furrow-outputs-77fb2053-0541-445a-ab27-f1d3094feac0
+  name: furrow-outputs-e73f96da-891f-4c3a-ab57-d75b360bf40b
   namespace: furrow-system
 type: Opaque
 ---
 apiVersion: v1
 data:
-  content.gz: H4sIAAAAAAAA/82STZKjMAyF93OMt7bTmIBJuEqaomQsaE+DoYxJdVeKu0/Rk7/ZZTkry68sye+TLjhzmN3oUWYCkUOgdgxDfVehdkrtEgjMHBz1KJVA7zxTxyiRt1odD0kik/xQyKzQrSRKlcz33LJJFamDgsC4xGmJM8oLnP05ztQvvAWEElQQpwcmmaZFKrN9ruWRDMvmaBqrCypa3ULAoITVnDMniSwOWSEz07aSlDVSZ6pprdZ7nVisAvF7YpQnjOY3NxHib6M5Bue7a6nrZa3WVSDwPC6h4Rnl6YJhtJu7gTx1bHEr9wTIUiQIeBo2/QsCUxjPznJAeQ9P74+MnRvfzOL66PzbXXxHBQHn50j+1tt5y1/1J39vYDbuzQcP9JhIIkAxBmeWyFeiryN0flriE3+Mnh/2bkRuA3vhYQyu6zjMdeCpp4ZR+qXv121d/OyiO3P9/NtTtYp/LZqXLb40+v/CYrVWAs0HN5914Hnpt83/yfn1B04VXrlwAwAA
+  content.gz: H4sIAAAAAAAA/z3MzQoCIRSG4Xv51gqmMozeSqeFP2fCGKYYbSDEe48iWr7v4ukoucJ3tNeDMzw64Qjrkwm+EwLBEyY1B6snLW00J2m1UdItJkubnGLLKUY3E4agr0LwZ8I93jg1gvgrte1luxLGZUCg8lZLKwfDL2Gt/Dlp5/bLMd7UjNuomgAAAA==
 kind: Secret
 metadata:
   annotations:
     furrow.dev/continued-in: ''
-  name: furrow-parked-7769efaf-b698-4f6d-80e5-645f0f962962
+  name: furrow-outputs-f5b266d1-5408-4dfe-8995-3a9aa1bbdf26
+  namespace: furrow-system
+type: Opaque
+---
+apiVersion: v1
+data:
+  content.gz: H4sIAAAAAAAA/81Sy46jMBC872fU2c6YAAn4VzII+dEw3gGDbBPNKOLfV8zmtbcc9+R2yd3lquoLzhSimzxkwZAoBNVNYWzvKLJdlu0EGCIFpwbIjGFwnlRPkMhJdFZrwatMG16I2nJdmo4rUlbsbVaWqgPDtKR5SRHyAmd/jrMaFtoKBYmDqFSxP+x5ofOMF/tc8LrLLS9MLaggo3VdgUFDwhytOdZlxTtzKHkhSuK6s4Yfj8eqFlQfqi7HypC+Z4I8YdK/ySSwv0QxBef766jrZW3WlSFQnJZgKEKeLhgnu6kblVc9WdzGPRlkVVJg8Grc8C8wzGE6O0sB8l6e3h8dOze96cUNyfm3O/iOBgzOx6T8jdt5S1/tJ31DYqOI5oNG9UhEMKiUgtNLoqujr1vo/LykJ/8xeXrIuzlyC+yFhym4vqcQ20DzoAxB+mUY1m1dfHTJnal9/u2pWdm/EvXLEl+K/r+Q2KwNg/kg89kGisuwbf5Pz68/fREo+XADAAA=
+kind: Secret
+metadata:
+  annotations:
+    furrow.dev/continued-in: ''
+  name: furrow-parked-f5b266d1-5408-4dfe-8995-3a9aa1bbdf26
   namespace: furrow-system
 type: Opaque
 ---
@@ -1143,187 +1143,187 @@ apiVersion: v1
 kind: Secret
 metadata:
   annotations:
-    furrow.dev/written-in: f3b16304-a2d1-4fd9-bf83-ffec35a5c362
-  labels:
-    furrow.dev/claim: 4773b69842b17bed
-    furrow.dev/record-of: 04c9d53e-52e4-4dc1-b24d-2f579eecba74
-  name: furrow-record-04c9d53e-52e4-4dc1-b24d-2f579eecba74
-  namespace: furrow-system
-stringData:
-  record.json: '{"workspace":"team/doomed","key":"028495c76f03a9bda1280039720870e694ba9f3ac93cc627a34a01cf0b2e2698","appliesStarted":1,"settledInputs":"8cdfad69982e59fdb11dd7d1","settledRevision":"sha256:ece7d09a63bc","repair":null,"retry":null,"lastFailure":null,"home":{"place":{"kind":{"s3":{"type":"s3","config":{"bucket":"state","dynamodb_table":"locks","key":"doomed.tfstate","region":"ap-northeast-2"}}},"workspace":"default"},"location":"s3://state/doomed.tfstate","claim":"s3://state/doomed.tfstate http://127.0.0.1:9716","lineage":"d619ebba-efb5-4170-9e08-76f0757f372b","occupied":true,"adopted":true},"waitsFor":null,"migrated":null,"handledRequests":[],"selections":{"providers":{},"modules":{}},"secretOutputs":["word"],"secretPlaces":{"terraform_data.x":[["input"]]},"secretNames":["3925c44c7c710a1dae67b3f6"],"published":{},"sharedOutputs":"37bc2374100d3f4cfe025f22","keptInputs":"c7898dd8f471a91ace1a8b3d","standsOn":[],"mayHoldLock":false,"isApplying":false,"creating":[],"parked":null,"reclaims":0}'
-type: Opaque
----
-apiVersion: v1
-kind: Secret
-metadata:
-  annotations:
-    furrow.dev/written-in: f3b16304-a2d1-4fd9-bf83-ffec35a5c362
-  labels:
-    furrow.dev/claim: 3a61ea3fbe689660
-    furrow.dev/record-of: 0ebf4d75-a00f-40e2-84e2-ac3afe7ff41f
-  name: furrow-record-0ebf4d75-a00f-40e2-84e2-ac3afe7ff41f
-  namespace: furrow-system
-stringData:
-  record.json: '{"workspace":"team/drifted","key":"b216036ea134070b3101cd62674085fa009595f1b798d76246314208faa214e0","appliesStarted":1,"settledInputs":"a988a34531699a261a0b7842","settledRevision":"sha256:a10066d7c17f","repair":"p5edf7d27978534f352fade57","retry":null,"lastFailure":null,"home":{"place":{"kind":{"s3":{"type":"s3","config":{"bucket":"state","dynamodb_table":"locks","key":"drifted.tfstate","region":"ap-northeast-2"}}},"workspace":"default"},"location":"s3://state/drifted.tfstate","claim":"s3://state/drifted.tfstate http://127.0.0.1:9716","lineage":"d6edc52d-7da6-45b1-ba1d-66e2e02f253e","occupied":true,"adopted":true},"waitsFor":null,"migrated":null,"handledRequests":[],"selections":{"providers":{},"modules":{}},"secretOutputs":[],"secretPlaces":{},"secretNames":[],"published":{},"sharedOutputs":"93ad48990f96e0c6439fc4f2","keptInputs":null,"standsOn":[],"mayHoldLock":false,"isApplying":false,"creating":[],"parked":null,"reclaims":0}'
-type: Opaque
----
-apiVersion: v1
-kind: Secret
-metadata:
-  annotations:
-    furrow.dev/written-in: f3b16304-a2d1-4fd9-bf83-ffec35a5c362
-  labels:
-    furrow.dev/claim: 45301c79671c5b88
-    furrow.dev/record-of: 1f1f1a1f-7fe1-4a2f-88ed-e09d6038b2f6
-  name: furrow-record-1f1f1a1f-7fe1-4a2f-88ed-e09d6038b2f6
-  namespace: furrow-system
-stringData:
-  record.json: '{"workspace":"team/held","key":"847c22fbc2b72a9ab64f4a14f3d0a322d057137b697c68c98d983152f27a0371","appliesStarted":1,"settledInputs":"49fbfa9cda96b3561631da49","settledRevision":"sha256:ece7d09a63bc","repair":null,"retry":null,"lastFailure":null,"home":{"place":{"kind":{"s3":{"type":"s3","config":{"bucket":"state","dynamodb_table":"locks","key":"held.tfstate","region":"ap-northeast-2"}}},"workspace":"default"},"location":"s3://state/held.tfstate","claim":"s3://state/held.tfstate http://127.0.0.1:9716","lineage":"83fd6d5e-c323-4012-a68e-215b45884a53","occupied":true,"adopted":true},"waitsFor":null,"migrated":null,"handledRequests":[],"selections":{"providers":{},"modules":{}},"secretOutputs":["word"],"secretPlaces":{"terraform_data.x":[["input"]]},"secretNames":["ddcb0611963a63ee2c69e837"],"published":{},"sharedOutputs":"5a37d45c9cecc99db5d68b66","keptInputs":null,"standsOn":[],"mayHoldLock":false,"isApplying":false,"creating":[],"parked":null,"reclaims":0}'
-type: Opaque
----
-apiVersion: v1
-kind: Secret
-metadata:
-  annotations:
-    furrow.dev/written-in: f3b16304-a2d1-4fd9-bf83-ffec35a5c362
-  labels:
-    furrow.dev/claim: d45d797c5d3c7779
-    furrow.dev/record-of: 22a97873-6fc0-40b7-b9a0-6407e403e316
-  name: furrow-record-22a97873-6fc0-40b7-b9a0-6407e403e316
-  namespace: furrow-system
-stringData:
-  record.json: '{"workspace":"team/untidy","key":"b496e18bd8d11e60f82f4d23041398c0b1ee4d3b7b7c22b4abc9ea7eb5dedd10","appliesStarted":1,"settledInputs":"258bfb51db79b59509d39e46","settledRevision":"sha256:a10066d7c17f","repair":null,"retry":null,"lastFailure":null,"home":{"place":{"kind":{"s3":{"type":"s3","config":{"bucket":"state","dynamodb_table":"locks","key":"./net/terraform.tfstate","region":"ap-northeast-2"}}},"workspace":"dev"},"location":"s3://state/env:/dev/./net/terraform.tfstate","claim":"s3://state/env:/dev/./net/terraform.tfstate http://127.0.0.1:9716","lineage":"276952a8-1c9b-4ac9-b118-d66812c5ea3d","occupied":true,"adopted":true},"waitsFor":null,"migrated":null,"handledRequests":[],"selections":{"providers":{},"modules":{}},"secretOutputs":[],"secretPlaces":{},"secretNames":[],"published":{},"sharedOutputs":"565a2b688aa1421c4a869ac2","keptInputs":null,"standsOn":[],"mayHoldLock":false,"isApplying":false,"creating":[],"parked":null,"reclaims":0}'
-type: Opaque
----
-apiVersion: v1
-kind: Secret
-metadata:
-  annotations:
-    furrow.dev/written-in: f3b16304-a2d1-4fd9-bf83-ffec35a5c362
+    furrow.dev/written-in: 86695c94-3d72-4e0b-8740-660c8a0b4656
   labels:
     furrow.dev/claim: 1e97fd4450e8795c
-    furrow.dev/record-of: 2472fbbb-bfec-4596-b5f2-c87796aa51fb
-  name: furrow-record-2472fbbb-bfec-4596-b5f2-c87796aa51fb
+    furrow.dev/record-of: 1ae7dd71-8863-42ba-918e-5b4638d920c9
+  name: furrow-record-1ae7dd71-8863-42ba-918e-5b4638d920c9
   namespace: furrow-system
 stringData:
-  record.json: '{"workspace":"team/migrated","key":"6735e4bec3f2deafb2748bc5c7381b02425bee3c59e6a1688e7e81defdde2c5a","appliesStarted":1,"settledInputs":"5291b5699b01ed3d8caa9886","settledRevision":"sha256:a10066d7c17f","repair":null,"retry":null,"lastFailure":null,"home":{"place":{"kind":{"s3":{"type":"s3","config":{"bucket":"state","dynamodb_table":"locks","key":"migrated.tfstate","region":"ap-northeast-2"}}},"workspace":"default"},"location":"s3://state/migrated.tfstate","claim":"s3://state/migrated.tfstate http://127.0.0.1:9716","lineage":"8701a638-6776-4b91-967f-c92d5425044b","occupied":true,"adopted":true},"waitsFor":null,"migrated":["secret://furrow-system/tfstate-default-team-migrated-xabc4aa052183cb54","s3://state/migrated.tfstate"],"handledRequests":[],"selections":{"providers":{},"modules":{}},"secretOutputs":[],"secretPlaces":{},"secretNames":[],"published":{},"sharedOutputs":"a6407629dbece0f4dbf616c6","keptInputs":null,"standsOn":[],"mayHoldLock":false,"isApplying":false,"creating":[],"parked":null,"reclaims":0}'
+  record.json: '{"workspace":"team/migrated","key":"5800d7917602c8c73d7de2349566e9d4270f34bb2b4a613c60faaef6d6c8cda7","appliesStarted":1,"settledInputs":"0fca1cf697f34e1d240a33f1","settledRevision":"sha256:a10066d7c17f","repair":null,"retry":null,"lastFailure":null,"home":{"place":{"kind":{"s3":{"type":"s3","config":{"bucket":"state","dynamodb_table":"locks","key":"migrated.tfstate","region":"ap-northeast-2"}}},"workspace":"default"},"location":"s3://state/migrated.tfstate","claim":"s3://state/migrated.tfstate http://127.0.0.1:9716","lineage":"8c96b651-1b18-45ae-9453-e47761a23ef9","occupied":true,"adopted":true},"waitsFor":null,"migrated":["secret://furrow-system/tfstate-default-team-migrated-xabc4aa052183cb54","s3://state/migrated.tfstate"],"handledRequests":[],"selections":{"providers":{},"modules":{}},"secretOutputs":[],"secretPlaces":{},"secretNames":[],"published":{},"sharedOutputs":"41a7db1dd828792d2d5bc966","keptInputs":null,"standsOn":[],"mayHoldLock":false,"isApplying":false,"creating":[],"parked":null,"reclaims":0}'
 type: Opaque
 ---
 apiVersion: v1
 kind: Secret
 metadata:
   annotations:
-    furrow.dev/written-in: f3b16304-a2d1-4fd9-bf83-ffec35a5c362
-  labels:
-    furrow.dev/claim: f0293ec108081ab2
-    furrow.dev/record-of: 285cbf7d-5ac4-406c-8e56-9a4b3ff86956
-  name: furrow-record-285cbf7d-5ac4-406c-8e56-9a4b3ff86956
-  namespace: furrow-system
-stringData:
-  record.json: '{"workspace":"team/settled","key":"7cf09b9b6b168fcdde382d4e4bf7132904393fa4779105ee5f3c9edd9d729dde","appliesStarted":2,"settledInputs":"8e5d29cbbace8add94e30a37","settledRevision":"sha256:a10066d7c17f","repair":null,"retry":null,"lastFailure":null,"home":{"place":{"kind":"secret","workspace":"default"},"location":"secret://furrow-system/tfstate-default-team-settled-xf4ec7ffb8912d006","claim":"secret://furrow-system/tfstate-default-team-settled-xf4ec7ffb8912d006 ","lineage":"332dbe42-0084-4d8f-ab92-ffd4898099b2","occupied":true,"adopted":true},"waitsFor":null,"migrated":null,"handledRequests":["r1"],"selections":{"providers":{},"modules":{}},"secretOutputs":[],"secretPlaces":{},"secretNames":[],"published":{"secretName":"settled","configMapName":"settled"},"sharedOutputs":"704182243c51b1f11aeda890","keptInputs":null,"standsOn":[],"mayHoldLock":false,"isApplying":false,"creating":[],"parked":null,"reclaims":0}'
-type: Opaque
----
-apiVersion: v1
-kind: Secret
-metadata:
-  annotations:
-    furrow.dev/written-in: f3b16304-a2d1-4fd9-bf83-ffec35a5c362
-  labels:
-    furrow.dev/claim: 3b7584324820600d
-    furrow.dev/record-of: 42265c1b-c068-4d36-859a-8c859d6d0380
-  name: furrow-record-42265c1b-c068-4d36-859a-8c859d6d0380
-  namespace: furrow-system
-stringData:
-  record.json: '{"workspace":"team/locked","key":"ed8a53cca6aa3b673d89a6413e22639fa4ed0705b469d834e9ed82d7731f5588","appliesStarted":1,"settledInputs":"346b0c7e9b34acf66c12a0aa","settledRevision":"sha256:a10066d7c17f","repair":null,"retry":null,"lastFailure":null,"home":{"place":{"kind":{"s3":{"type":"s3","config":{"bucket":"state","dynamodb_table":"locks","key":"locked.tfstate","region":"ap-northeast-2"}}},"workspace":"default"},"location":"s3://state/locked.tfstate","claim":"s3://state/locked.tfstate http://127.0.0.1:9716","lineage":"47691723-508e-402f-9749-ddeb927d1377","occupied":true,"adopted":true},"waitsFor":null,"migrated":null,"handledRequests":[],"selections":{"providers":{},"modules":{}},"secretOutputs":[],"secretPlaces":{},"secretNames":[],"published":{},"sharedOutputs":"35542619ab050ea1d78b8964","keptInputs":null,"standsOn":[],"mayHoldLock":true,"isApplying":false,"creating":[],"parked":null,"reclaims":0}'
-type: Opaque
----
-apiVersion: v1
-kind: Secret
-metadata:
-  annotations:
-    furrow.dev/written-in: f3b16304-a2d1-4fd9-bf83-ffec35a5c362
-  labels:
-    furrow.dev/claim: a3d279f9c287ff60
-    furrow.dev/record-of: 4f37fb64-2925-4716-a22f-5dd120fd4753
-  name: furrow-record-4f37fb64-2925-4716-a22f-5dd120fd4753
-  namespace: furrow-system
-stringData:
-  record.json: '{"workspace":"team/killed","key":"d2da983b40ab1c191bc6ab5ea01a226a3a76bfbe889f1fe6a5f6acd1509b3ad9","appliesStarted":2,"settledInputs":null,"settledRevision":"sha256:a10066d7c17f","repair":null,"retry":null,"lastFailure":null,"home":{"place":{"kind":{"s3":{"type":"s3","config":{"bucket":"state","dynamodb_table":"locks","key":"killed.tfstate","region":"ap-northeast-2"}}},"workspace":"default"},"location":"s3://state/killed.tfstate","claim":"s3://state/killed.tfstate http://127.0.0.1:9716","lineage":"d407efe2-a145-428d-8003-ae5df2eae187","occupied":true,"adopted":true},"waitsFor":null,"migrated":null,"handledRequests":[],"selections":{"providers":{},"modules":{}},"secretOutputs":[],"secretPlaces":{},"secretNames":[],"published":{},"sharedOutputs":"704ba229c2ce6eea8cbdab36","keptInputs":null,"standsOn":[],"mayHoldLock":true,"isApplying":true,"creating":[{"address":"terraform_data.x[\"b\"]","shown":"terraform_data.x[\"b\"]","predecessors":[],"isParked":false}],"parked":null,"reclaims":0}'
-type: Opaque
----
-apiVersion: v1
-kind: Secret
-metadata:
-  annotations:
-    furrow.dev/written-in: f3b16304-a2d1-4fd9-bf83-ffec35a5c362
+    furrow.dev/written-in: 86695c94-3d72-4e0b-8740-660c8a0b4656
   labels:
     furrow.dev/claim: 048fe38d28aa0a9f
-    furrow.dev/record-of: 51815fed-1948-43eb-9a0d-81214988f15e
-  name: furrow-record-51815fed-1948-43eb-9a0d-81214988f15e
+    furrow.dev/record-of: 2ce00588-8869-4e9b-a1f3-596703055583
+  name: furrow-record-2ce00588-8869-4e9b-a1f3-596703055583
   namespace: furrow-system
 stringData:
-  record.json: '{"workspace":"team/failed","key":"da450d2296b9f8be6779f9221860d38e1f1ea35ce7fd0d311bf78bd657208c7f","appliesStarted":1,"settledInputs":null,"settledRevision":null,"repair":null,"retry":{"attempt":"a07ce8cab07aaa0d791093a5","failures":1,"notBefore":"2026-12-29T14:18:44.02462136Z"},"lastFailure":"main.tf:3:3: terraform_data.x: The provisioner \"local-exec\" failed: The command ended with exit status 7.","home":{"place":{"kind":"secret","workspace":"default"},"location":"secret://furrow-system/tfstate-default-team-failed-x7169fb82477a7018","claim":"secret://furrow-system/tfstate-default-team-failed-x7169fb82477a7018 ","lineage":"2dc86fd2-5ef0-4856-bc7e-644bf2ff94e7","occupied":true,"adopted":true},"waitsFor":null,"migrated":null,"handledRequests":[],"selections":{"providers":{},"modules":{}},"secretOutputs":[],"secretPlaces":{},"secretNames":[],"published":{},"sharedOutputs":null,"keptInputs":null,"standsOn":[],"mayHoldLock":false,"isApplying":false,"creating":[],"parked":null,"reclaims":0}'
+  record.json: '{"workspace":"team/failed","key":"55204ba14607a6aae3992ff48efc5e51ae8055cebeb108d8e84a937171af5790","appliesStarted":1,"settledInputs":null,"settledRevision":null,"repair":null,"retry":{"attempt":"83a3478740257b18bed1db6f","failures":1,"notBefore":"2026-12-29T14:30:01.549625613Z"},"lastFailure":"main.tf:3:3: terraform_data.x: The provisioner \"local-exec\" failed: The command ended with exit status 7.","home":{"place":{"kind":"secret","workspace":"default"},"location":"secret://furrow-system/tfstate-default-team-failed-x7169fb82477a7018","claim":"secret://furrow-system/tfstate-default-team-failed-x7169fb82477a7018 ","lineage":"ad5541ce-8653-4ca6-a3ac-e65f1ed8bec9","occupied":true,"adopted":true},"waitsFor":null,"migrated":null,"handledRequests":[],"selections":{"providers":{},"modules":{}},"secretOutputs":[],"secretPlaces":{},"secretNames":[],"published":{},"sharedOutputs":null,"keptInputs":null,"standsOn":[],"mayHoldLock":false,"isApplying":false,"creating":[],"parked":null,"reclaims":0}'
 type: Opaque
 ---
 apiVersion: v1
 kind: Secret
 metadata:
   annotations:
-    furrow.dev/written-in: f3b16304-a2d1-4fd9-bf83-ffec35a5c362
+    furrow.dev/written-in: 86695c94-3d72-4e0b-8740-660c8a0b4656
+  labels:
+    furrow.dev/claim: 45301c79671c5b88
+    furrow.dev/record-of: 5dd4bf99-9de6-4028-924d-a99707ba9e9e
+  name: furrow-record-5dd4bf99-9de6-4028-924d-a99707ba9e9e
+  namespace: furrow-system
+stringData:
+  record.json: '{"workspace":"team/held","key":"61b7c2de65875917f63eb46febfb51224d838d5696424c5622f9bcf49ce0f9d1","appliesStarted":1,"settledInputs":"d8ed6c3fb284881f4c4cd8ae","settledRevision":"sha256:36c0630f278f","repair":null,"retry":null,"lastFailure":null,"home":{"place":{"kind":{"s3":{"type":"s3","config":{"bucket":"state","dynamodb_table":"locks","key":"held.tfstate","region":"ap-northeast-2"}}},"workspace":"default"},"location":"s3://state/held.tfstate","claim":"s3://state/held.tfstate http://127.0.0.1:9716","lineage":"8df0c291-fe2c-4bcf-a5a6-82a904d61d77","occupied":true,"adopted":true},"waitsFor":null,"migrated":null,"handledRequests":[],"selections":{"providers":{},"modules":{}},"secretOutputs":["word"],"secretPlaces":{"terraform_data.x":[["input"]]},"secretNames":["8bfb4594f6d5e6fd5f9516bd"],"published":{},"sharedOutputs":"01f2ba763bf45e02e47457b2","keptInputs":null,"standsOn":[],"mayHoldLock":false,"isApplying":false,"creating":[],"parked":null,"reclaims":0}'
+type: Opaque
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  annotations:
+    furrow.dev/written-in: 86695c94-3d72-4e0b-8740-660c8a0b4656
+  labels:
+    furrow.dev/claim: d45d797c5d3c7779
+    furrow.dev/record-of: 64980483-1b86-4d84-a35d-ea3074271b23
+  name: furrow-record-64980483-1b86-4d84-a35d-ea3074271b23
+  namespace: furrow-system
+stringData:
+  record.json: '{"workspace":"team/untidy","key":"937e5e6bddc7a1b1fb1b0f8661fe6ebe3eaa9a1f973a786b766d8a13a5e4dc8e","appliesStarted":1,"settledInputs":"95f2af488a57b167953f39cc","settledRevision":"sha256:a10066d7c17f","repair":null,"retry":null,"lastFailure":null,"home":{"place":{"kind":{"s3":{"type":"s3","config":{"bucket":"state","dynamodb_table":"locks","key":"./net/terraform.tfstate","region":"ap-northeast-2"}}},"workspace":"dev"},"location":"s3://state/env:/dev/./net/terraform.tfstate","claim":"s3://state/env:/dev/./net/terraform.tfstate http://127.0.0.1:9716","lineage":"7e7d6400-e7d5-4512-ad5e-9ba15f250fdf","occupied":true,"adopted":true},"waitsFor":null,"migrated":null,"handledRequests":[],"selections":{"providers":{},"modules":{}},"secretOutputs":[],"secretPlaces":{},"secretNames":[],"published":{},"sharedOutputs":"691776f61ffe63a929838334","keptInputs":null,"standsOn":[],"mayHoldLock":false,"isApplying":false,"creating":[],"parked":null,"reclaims":0}'
+type: Opaque
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  annotations:
+    furrow.dev/written-in: 86695c94-3d72-4e0b-8740-660c8a0b4656
+  labels:
+    furrow.dev/claim: 4773b69842b17bed
+    furrow.dev/record-of: 71353132-0342-4ffd-936b-c3ea190b0539
+  name: furrow-record-71353132-0342-4ffd-936b-c3ea190b0539
+  namespace: furrow-system
+stringData:
+  record.json: '{"workspace":"team/doomed","key":"d4fca4379c1cbdb4408740beaf72dcdbb003bc63e02f12b0e21a0134701bcae2","appliesStarted":1,"settledInputs":"200fd9ac4d8015cd4bebe2bb","settledRevision":"sha256:36c0630f278f","repair":null,"retry":null,"lastFailure":null,"home":{"place":{"kind":{"s3":{"type":"s3","config":{"bucket":"state","dynamodb_table":"locks","key":"doomed.tfstate","region":"ap-northeast-2"}}},"workspace":"default"},"location":"s3://state/doomed.tfstate","claim":"s3://state/doomed.tfstate http://127.0.0.1:9716","lineage":"fe0f3dfd-a1f6-4fc5-94ae-73c0f25f69e0","occupied":true,"adopted":true},"waitsFor":null,"migrated":null,"handledRequests":[],"selections":{"providers":{},"modules":{}},"secretOutputs":["word"],"secretPlaces":{"terraform_data.x":[["input"]]},"secretNames":["4617b6dc94925a1e2c234f10"],"published":{},"sharedOutputs":"137f9a7d2f214c5abca554d5","keptInputs":"dd157a7b91f88e79c9fdd488","standsOn":[],"mayHoldLock":false,"isApplying":false,"creating":[],"parked":null,"reclaims":0}'
+type: Opaque
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  annotations:
+    furrow.dev/written-in: 86695c94-3d72-4e0b-8740-660c8a0b4656
   labels:
     furrow.dev/claim: 02daaa53f79b9678
-    furrow.dev/record-of: 531636aa-7ad9-40f2-b27d-dcc6bf9bcad1
-  name: furrow-record-531636aa-7ad9-40f2-b27d-dcc6bf9bcad1
+    furrow.dev/record-of: 71cd0c31-adcc-4d6a-8b86-72f2d6eaab43
+  name: furrow-record-71cd0c31-adcc-4d6a-8b86-72f2d6eaab43
   namespace: furrow-system
 stringData:
-  record.json: '{"workspace":"team/interrupted","key":"c7a8f5110cb980ed444b16c2ab5f918b21acc8d8ff956e1874980cc9025d1112","appliesStarted":2,"settledInputs":null,"settledRevision":"sha256:a10066d7c17f","repair":null,"retry":null,"lastFailure":null,"home":{"place":{"kind":{"s3":{"type":"s3","config":{"bucket":"state","dynamodb_table":"locks","key":"interrupted.tfstate","region":"ap-northeast-2"}}},"workspace":"default"},"location":"s3://state/interrupted.tfstate","claim":"s3://state/interrupted.tfstate http://127.0.0.1:9716","lineage":"70bcf82c-09dc-46ef-b34b-1fe24a8b5c90","occupied":true,"adopted":true},"waitsFor":null,"migrated":null,"handledRequests":[],"selections":{"providers":{},"modules":{}},"secretOutputs":[],"secretPlaces":{},"secretNames":[],"published":{},"sharedOutputs":"f62f85859be1ff0526313742","keptInputs":null,"standsOn":[],"mayHoldLock":false,"isApplying":false,"creating":[{"address":"terraform_data.x[\"b\"]","shown":"terraform_data.x[\"b\"]","predecessors":[],"isParked":false}],"parked":null,"reclaims":1}'
+  record.json: '{"workspace":"team/interrupted","key":"2e0a64afe51c0352e9592419ae3d2833f9b01bbea0f93df2c9f72cd213af765b","appliesStarted":2,"settledInputs":null,"settledRevision":"sha256:a10066d7c17f","repair":null,"retry":null,"lastFailure":null,"home":{"place":{"kind":{"s3":{"type":"s3","config":{"bucket":"state","dynamodb_table":"locks","key":"interrupted.tfstate","region":"ap-northeast-2"}}},"workspace":"default"},"location":"s3://state/interrupted.tfstate","claim":"s3://state/interrupted.tfstate http://127.0.0.1:9716","lineage":"896dcae2-19a6-4830-814e-eeee49042a2a","occupied":true,"adopted":true},"waitsFor":null,"migrated":null,"handledRequests":[],"selections":{"providers":{},"modules":{}},"secretOutputs":[],"secretPlaces":{},"secretNames":[],"published":{},"sharedOutputs":"344fbd585698a79a5d2fa205","keptInputs":null,"standsOn":[],"mayHoldLock":false,"isApplying":false,"creating":[{"address":"terraform_data.x[\"b\"]","shown":"terraform_data.x[\"b\"]","predecessors":[],"isParked":false}],"parked":null,"reclaims":1}'
 type: Opaque
 ---
 apiVersion: v1
 kind: Secret
 metadata:
   annotations:
-    furrow.dev/written-in: f3b16304-a2d1-4fd9-bf83-ffec35a5c362
+    furrow.dev/written-in: 86695c94-3d72-4e0b-8740-660c8a0b4656
   labels:
-    furrow.dev/claim: 6fd0e83ef4c79acb
-    furrow.dev/record-of: 7769efaf-b698-4f6d-80e5-645f0f962962
-  name: furrow-record-7769efaf-b698-4f6d-80e5-645f0f962962
+    furrow.dev/claim: a3d279f9c287ff60
+    furrow.dev/record-of: 86acd8b3-8bdd-4002-a86d-48c37c3b4562
+  name: furrow-record-86acd8b3-8bdd-4002-a86d-48c37c3b4562
   namespace: furrow-system
 stringData:
-  record.json: '{"workspace":"team/parked","key":"d6d117136f48f0712a0f9ef8e26d2db26f13b6816956b7c8839afd521ce24f58","appliesStarted":2,"settledInputs":null,"settledRevision":"sha256:a10066d7c17f","repair":null,"retry":null,"lastFailure":null,"home":{"place":{"kind":{"s3":{"type":"s3","config":{"bucket":"state","dynamodb_table":"locks","key":"parked.tfstate","region":"ap-northeast-2"}}},"workspace":"default"},"location":"s3://state/parked.tfstate","claim":"s3://state/parked.tfstate http://127.0.0.1:9716","lineage":"5f619800-0587-476f-aa21-53efeb21a181","occupied":true,"adopted":true},"waitsFor":null,"migrated":null,"handledRequests":[],"selections":{"providers":{},"modules":{}},"secretOutputs":[],"secretPlaces":{},"secretNames":[],"published":{},"sharedOutputs":"ce00f19a6aa3c8193d766334","keptInputs":null,"standsOn":[],"mayHoldLock":true,"isApplying":true,"creating":[{"address":"terraform_data.x[\"b\"]","shown":"terraform_data.x[\"b\"]","predecessors":[],"isParked":true}],"parked":{"after":1,"digest":"00ece2d09bbe5d4f89df6acbd61c6bc3c80c40ba45b212f9c7650178ac9e0236","lock":"43a7811f-2c5a-405b-af7e-13b382daa113"},"reclaims":0}'
+  record.json: '{"workspace":"team/killed","key":"3c546276a3dd7ad4a02de4d1ca59fcc3ebc06eba8a82e323c688f67effe7d6bd","appliesStarted":2,"settledInputs":null,"settledRevision":"sha256:a10066d7c17f","repair":null,"retry":null,"lastFailure":null,"home":{"place":{"kind":{"s3":{"type":"s3","config":{"bucket":"state","dynamodb_table":"locks","key":"killed.tfstate","region":"ap-northeast-2"}}},"workspace":"default"},"location":"s3://state/killed.tfstate","claim":"s3://state/killed.tfstate http://127.0.0.1:9716","lineage":"83b28441-47c2-4dc9-99e4-f3675862c86d","occupied":true,"adopted":true},"waitsFor":null,"migrated":null,"handledRequests":[],"selections":{"providers":{},"modules":{}},"secretOutputs":[],"secretPlaces":{},"secretNames":[],"published":{},"sharedOutputs":"59b3c45fa78f434fc99f0aa8","keptInputs":null,"standsOn":[],"mayHoldLock":true,"isApplying":true,"creating":[{"address":"terraform_data.x[\"b\"]","shown":"terraform_data.x[\"b\"]","predecessors":[],"isParked":false}],"parked":null,"reclaims":0}'
 type: Opaque
 ---
 apiVersion: v1
 kind: Secret
 metadata:
   annotations:
-    furrow.dev/written-in: f3b16304-a2d1-4fd9-bf83-ffec35a5c362
+    furrow.dev/written-in: 86695c94-3d72-4e0b-8740-660c8a0b4656
   labels:
     furrow.dev/claim: 8e95f77b87a17c2c
-    furrow.dev/record-of: 77fb2053-0541-445a-ab27-f1d3094feac0
-  name: furrow-record-77fb2053-0541-445a-ab27-f1d3094feac0
+    furrow.dev/record-of: abb0fbf9-c078-4c45-8bb4-15acff6239d7
+  name: furrow-record-abb0fbf9-c078-4c45-8bb4-15acff6239d7
   namespace: furrow-system
 stringData:
-  record.json: '{"workspace":"team/upstream","key":"1f3bc351fb194cefa0759da13b470b7f6276e913753031e7aec1549875e2f330","appliesStarted":1,"settledInputs":"5b1e87e542aa1d0b7e0f476e","settledRevision":"sha256:e1ca4dd45319","repair":null,"retry":null,"lastFailure":null,"home":{"place":{"kind":"secret","workspace":"default"},"location":"secret://furrow-system/tfstate-default-team-upstream-x4d3d6b21235e3579","claim":"secret://furrow-system/tfstate-default-team-upstream-x4d3d6b21235e3579 ","lineage":"fd5cb9cb-e068-43e1-844f-8b02ae0bbc87","occupied":true,"adopted":true},"waitsFor":null,"migrated":null,"handledRequests":[],"selections":{"providers":{"registry.terraform.io/hashicorp/random":{"version":"3.9.0","constraint":""}},"modules":{}},"secretOutputs":[],"secretPlaces":{},"secretNames":[],"published":{"secretName":"upstream"},"sharedOutputs":"075210c2e6a0ccc32d49c1b2","keptInputs":null,"standsOn":[],"mayHoldLock":false,"isApplying":false,"creating":[],"parked":null,"reclaims":0}'
+  record.json: '{"workspace":"team/upstream","key":"148b377d873ac596e3114ddb0357d32695a90e8ff9bcd830413483ecc2a56d89","appliesStarted":1,"settledInputs":"e1636f0c2e9b2d6a024ad13d","settledRevision":"sha256:e1ca4dd45319","repair":null,"retry":null,"lastFailure":null,"home":{"place":{"kind":"secret","workspace":"default"},"location":"secret://furrow-system/tfstate-default-team-upstream-x4d3d6b21235e3579","claim":"secret://furrow-system/tfstate-default-team-upstream-x4d3d6b21235e3579 ","lineage":"a543de79-be47-4ab9-8a62-b6b1e9301185","occupied":true,"adopted":true},"waitsFor":null,"migrated":null,"handledRequests":[],"selections":{"providers":{"registry.terraform.io/hashicorp/random":{"version":"3.9.0","constraint":""}},"modules":{}},"secretOutputs":[],"secretPlaces":{},"secretNames":[],"published":{"secretName":"upstream"},"sharedOutputs":"231e0a4c4c5028599870e466","keptInputs":null,"standsOn":[],"mayHoldLock":false,"isApplying":false,"creating":[],"parked":null,"reclaims":0}'
 type: Opaque
 ---
 apiVersion: v1
 kind: Secret
 metadata:
   annotations:
-    furrow.dev/written-in: f3b16304-a2d1-4fd9-bf83-ffec35a5c362
+    furrow.dev/written-in: 86695c94-3d72-4e0b-8740-660c8a0b4656
   labels:
-    furrow.dev/claim: 86e0c09cbdb3b79d
-    furrow.dev/record-of: 9095aa50-a1c7-47c0-bcf4-87134c60c1d3
-  name: furrow-record-9095aa50-a1c7-47c0-bcf4-87134c60c1d3
+    furrow.dev/claim: f0293ec108081ab2
+    furrow.dev/record-of: af13e6f1-4b18-40d5-9432-21bd12623357
+  name: furrow-record-af13e6f1-4b18-40d5-9432-21bd12623357
   namespace: furrow-system
 stringData:
-  record.json: '{"workspace":"team/dependent","key":"6de4e7f8cf6ef82f96a434134c83cb80c626118f3e5fdd62e90b3d959053c016","appliesStarted":1,"settledInputs":"1efb15e4fea398e4a6af2ef2","settledRevision":"sha256:adc7097d11a6","repair":null,"retry":null,"lastFailure":null,"home":{"place":{"kind":{"s3":{"type":"s3","config":{"bucket":"state","dynamodb_table":"locks","key":"dependent.tfstate","region":"ap-northeast-2"}}},"workspace":"default"},"location":"s3://state/dependent.tfstate","claim":"s3://state/dependent.tfstate http://127.0.0.1:9716","lineage":"b109e744-8fc8-4f29-b97c-a5717e49b02c","occupied":true,"adopted":true},"waitsFor":null,"migrated":null,"handledRequests":[],"selections":{"providers":{},"modules":{}},"secretOutputs":[],"secretPlaces":{},"secretNames":[],"published":{},"sharedOutputs":null,"keptInputs":null,"standsOn":["team/upstream"],"mayHoldLock":false,"isApplying":false,"creating":[],"parked":null,"reclaims":0}'
+  record.json: '{"workspace":"team/settled","key":"21905aaa8fadab944bc2bbd61ae7d5c8f15431b048d48de6163087d758abcaf2","appliesStarted":2,"settledInputs":"f8a65294baeafb87cf60f182","settledRevision":"sha256:a10066d7c17f","repair":null,"retry":null,"lastFailure":null,"home":{"place":{"kind":"secret","workspace":"default"},"location":"secret://furrow-system/tfstate-default-team-settled-xf4ec7ffb8912d006","claim":"secret://furrow-system/tfstate-default-team-settled-xf4ec7ffb8912d006 ","lineage":"8e18da56-75b5-45b7-a1b0-e77e6db9bd55","occupied":true,"adopted":true},"waitsFor":null,"migrated":null,"handledRequests":["r1"],"selections":{"providers":{},"modules":{}},"secretOutputs":[],"secretPlaces":{},"secretNames":[],"published":{"secretName":"settled","configMapName":"settled"},"sharedOutputs":"ce0cafb9fd97508ecd488feb","keptInputs":null,"standsOn":[],"mayHoldLock":false,"isApplying":false,"creating":[],"parked":null,"reclaims":0}'
+type: Opaque
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  annotations:
+    furrow.dev/written-in: 86695c94-3d72-4e0b-8740-660c8a0b4656
+  labels:
+    furrow.dev/claim: 86e0c09cbdb3b79d
+    furrow.dev/record-of: e2e9f0d1-196d-4592-b12a-7c0fd5806182
+  name: furrow-record-e2e9f0d1-196d-4592-b12a-7c0fd5806182
+  namespace: furrow-system
+stringData:
+  record.json: '{"workspace":"team/dependent","key":"4f43cb5ca8d1298e40403faca096e3f8343c00d7a93eb0026feb6237060cf701","appliesStarted":1,"settledInputs":"1369ba29cce315c45f69a5e8","settledRevision":"sha256:adc7097d11a6","repair":null,"retry":null,"lastFailure":null,"home":{"place":{"kind":{"s3":{"type":"s3","config":{"bucket":"state","dynamodb_table":"locks","key":"dependent.tfstate","region":"ap-northeast-2"}}},"workspace":"default"},"location":"s3://state/dependent.tfstate","claim":"s3://state/dependent.tfstate http://127.0.0.1:9716","lineage":"cb3b3655-886c-44e9-8243-2dc0405348ff","occupied":true,"adopted":true},"waitsFor":null,"migrated":null,"handledRequests":[],"selections":{"providers":{},"modules":{}},"secretOutputs":[],"secretPlaces":{},"secretNames":[],"published":{},"sharedOutputs":null,"keptInputs":null,"standsOn":["team/upstream"],"mayHoldLock":false,"isApplying":false,"creating":[],"parked":null,"reclaims":0}'
+type: Opaque
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  annotations:
+    furrow.dev/written-in: 86695c94-3d72-4e0b-8740-660c8a0b4656
+  labels:
+    furrow.dev/claim: 3b7584324820600d
+    furrow.dev/record-of: e4e05cfe-83be-424c-a197-6da9ab5f974d
+  name: furrow-record-e4e05cfe-83be-424c-a197-6da9ab5f974d
+  namespace: furrow-system
+stringData:
+  record.json: '{"workspace":"team/locked","key":"01074af858372fa76373bfe2782d09a3564f1717b9c17a408d3f8357604d810d","appliesStarted":1,"settledInputs":"f15398d6b34d9d99f972d860","settledRevision":"sha256:a10066d7c17f","repair":null,"retry":null,"lastFailure":null,"home":{"place":{"kind":{"s3":{"type":"s3","config":{"bucket":"state","dynamodb_table":"locks","key":"locked.tfstate","region":"ap-northeast-2"}}},"workspace":"default"},"location":"s3://state/locked.tfstate","claim":"s3://state/locked.tfstate http://127.0.0.1:9716","lineage":"8e91ce97-2c8c-4308-8747-91f83135ce12","occupied":true,"adopted":true},"waitsFor":null,"migrated":null,"handledRequests":[],"selections":{"providers":{},"modules":{}},"secretOutputs":[],"secretPlaces":{},"secretNames":[],"published":{},"sharedOutputs":"70156b207aae1ff8b26d7977","keptInputs":null,"standsOn":[],"mayHoldLock":true,"isApplying":false,"creating":[],"parked":null,"reclaims":0}'
+type: Opaque
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  annotations:
+    furrow.dev/written-in: 86695c94-3d72-4e0b-8740-660c8a0b4656
+  labels:
+    furrow.dev/claim: 3a61ea3fbe689660
+    furrow.dev/record-of: e73f96da-891f-4c3a-ab57-d75b360bf40b
+  name: furrow-record-e73f96da-891f-4c3a-ab57-d75b360bf40b
+  namespace: furrow-system
+stringData:
+  record.json: '{"workspace":"team/drifted","key":"a09e9c40f15281000f8fea14ed5ede594f7722b926f99305d3d2df48bb7c4756","appliesStarted":1,"settledInputs":"45ee175db285c961f9a41f4a","settledRevision":"sha256:a10066d7c17f","repair":"p7c4f24f777944da94f7b0236","retry":null,"lastFailure":null,"home":{"place":{"kind":{"s3":{"type":"s3","config":{"bucket":"state","dynamodb_table":"locks","key":"drifted.tfstate","region":"ap-northeast-2"}}},"workspace":"default"},"location":"s3://state/drifted.tfstate","claim":"s3://state/drifted.tfstate http://127.0.0.1:9716","lineage":"3fa030ca-6d79-4b4a-8f87-7f6698647881","occupied":true,"adopted":true},"waitsFor":null,"migrated":null,"handledRequests":[],"selections":{"providers":{},"modules":{}},"secretOutputs":[],"secretPlaces":{},"secretNames":[],"published":{},"sharedOutputs":"8adf9b903951a155f933e259","keptInputs":null,"standsOn":[],"mayHoldLock":false,"isApplying":false,"creating":[],"parked":null,"reclaims":0}'
+type: Opaque
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  annotations:
+    furrow.dev/written-in: 86695c94-3d72-4e0b-8740-660c8a0b4656
+  labels:
+    furrow.dev/claim: 6fd0e83ef4c79acb
+    furrow.dev/record-of: f5b266d1-5408-4dfe-8995-3a9aa1bbdf26
+  name: furrow-record-f5b266d1-5408-4dfe-8995-3a9aa1bbdf26
+  namespace: furrow-system
+stringData:
+  record.json: '{"workspace":"team/parked","key":"661f29450f38d4b4ce81cfb5ecbb5aeb2693ce35f233ff52185a8ec7e729b3b5","appliesStarted":2,"settledInputs":null,"settledRevision":"sha256:a10066d7c17f","repair":null,"retry":null,"lastFailure":null,"home":{"place":{"kind":{"s3":{"type":"s3","config":{"bucket":"state","dynamodb_table":"locks","key":"parked.tfstate","region":"ap-northeast-2"}}},"workspace":"default"},"location":"s3://state/parked.tfstate","claim":"s3://state/parked.tfstate http://127.0.0.1:9716","lineage":"3e0fdbb0-81bc-409d-b5cf-aead02d155af","occupied":true,"adopted":true},"waitsFor":null,"migrated":null,"handledRequests":[],"selections":{"providers":{},"modules":{}},"secretOutputs":[],"secretPlaces":{},"secretNames":[],"published":{},"sharedOutputs":"f4e258d7695474d8b491d09f","keptInputs":null,"standsOn":[],"mayHoldLock":true,"isApplying":true,"creating":[{"address":"terraform_data.x[\"b\"]","shown":"terraform_data.x[\"b\"]","predecessors":[],"isParked":true}],"parked":{"after":1,"digest":"6cd9e72e1f4a5a9f03f9711dbed5cc7cbce861292d16fdec33bc58ede2c12473","lock":"b83cb8e8-da72-4de8-94c7-74e8ddde6c0a"},"reclaims":0}'
 type: Opaque
 ---
 apiVersion: v1
 data:
-  tfstate: H4sIAAAAAAAA/02QwW6DMBBE7/2MOdsJIBKCfyVByNgLtQoG2euoFeLfK1Il6W33SbMzOyvuFKKbPVQpwBSC7ucwtS+K/JDnhwwCkYLTI1QuMDpPeiAoFNZczr0t5In6TJaX01l2piJ5LsuuL/q+LqmCwJx4SRyh1k0gUJxTMBShrium2e6HJu31QBYC/LPs4J3FatYQ8Hra+TcEljDfnaUA9Rqvt7fi4OZjl9zIzh9f8IYGAs5H1v7pHVlziruZdp4f7tF80qTf/2cCmjm4LvEuWuEsFM4d1VTZQhZVb2RZZ5msu6yUeactmeJiq3qP7PySGMqncXx28Nw4uGGgENtAy6gN/fFtr9lHx+5O7X/fa7M1WyNgPsl8tYFiGvc6H5qPXzrhzCrFAQAA
+  tfstate: H4sIAAAAAAAA/02QzW6DMBCE732MOdtJIBilfpUEocXeEKtgkH+iVoh3r0iVpLfdT5qdnVlw5xDd5KErgcQh0HUKY/uiKHZFsTtAIHJwNEAXAoPzTD1Dg6xSVWFYnmp1lJWhWtKRjORaXQu2p47NJwSmnOacIvSyCgSOUw6GI/R5wTjZ7dBInnq2EEg/8wbev1hKBAFP48a/ITCH6e4sB+jXeL68FTs37bvshuT8/gUvaCDgfEzkn94xUcpxMyPn08M9mhuP9M5/EKCUguty2kQLnIVGfTiVStFRHuqqk1VZWvmpuJZcEptKEdt6i+38nBO0z8Pw7OC5peD6nkNsA88DGf7j61azjy65O7f/fc/N2qyNgLmx+WoDxzxsdT40H7+tpep1xQEAAA==
 kind: Secret
 metadata:
   annotations:
@@ -1339,7 +1339,7 @@ type: Opaque
 ---
 apiVersion: v1
 data:
-  tfstate: H4sIAAAAAAAA/42RyW7DMAxE7/2MOcupFzW19SuJYcgW46qxJUNLkCDwvxdKkeWYk4gBR0M+XnEi57U1EJwhkHPyYN3cPVQUm6LY5GDw5LScICqGSRuSI0GgqkrVEy+zPK95xlV9yGTflNnhoHjd1HnT9CUYbAxLDB7iCq1uz0lOkVIhIbDtuWpUUWdVIynjpfrKal58Z0VRVfSlhu+t4lgZwmUhiB1s/0tDAPt3++C0GbG268rgyNvoBvIQuytmq9KUszRyJIX7Dy+LKhkkGIyck34Gw+LsSStyEI9yt386Ntp+9lFPQZvPh7hHCwZtfJDmnq2NonN3pAsEUoQffmiWT7I5gwzB6T6G5Ehk3kWRopYYXjjCGnqudydyB/9GY3B6HMn5ztEyyYEgTJymNZ3deB30ibrXaXft2q4tw/BDw7Fz5OOUznvzfPwB0spiIFUCAAA=
+  tfstate: H4sIAAAAAAAA/42RzW6DMBCE732MOZs0NFCIXyVFaI0X6hZs5J+oVcS7V26Vn2NPXo12PLvfXnBmH4yzkJVAZO9pdH7pbyrKXVnu9hAI7A3NkAeB2VimiSHRctlqql+LplZ1UdWqKahU+4Kbhl+1Oipd1xBwKa4pBsgLjP59zjQnzgVBYjy2PBxIFXU5NkVVlmNB1YGLitpxoLZ5Ob4obALxe2XIE5z64CFC/LlD9MZO2LptE/AcXPIDB8jTBYvTecqFLE2scf3hYVFNkSBgacn6FwRW785Gs4e8lae3u2Nn3LNKZo7GPt/EN3QQMDZEstdsYzV/9Z/8DYkcEYZ3XuhOdi9AMXqjUsyOTOa/KHLUmuIDRzjL9/WuRK7g/9EYvZkm9qH3vM40MKRN87zls9tgojlz/zjtqdu6rRMY3nn47D2HNOfz/nqefgB/FQaYVQIAAA==
 kind: Secret
 metadata:
   annotations:
@@ -1355,7 +1355,7 @@ type: Opaque
 ---
 apiVersion: v1
 data:
-  tfstate: H4sIAAAAAAAA/31SXW+bMBR938+4yqNDIaFpwlv3VE2dtGlqtyxFyJgb4hRsem1TZYj/PjlQkodpb/fznOvj00GLZKRWkMQMLBLxvaY6m6oQBVEUhMDAIEleQRIxqKRCXiIksC9uRb4R+RzD1XoeLzGar+N4P1/n4YJjmOdifQcMtLONswaSDhpuzLumwsctr5xHCc2ar96euud5/GV53G6BgT01vmMsSVWe2ZWRVrYIiSWHPYNGk70CuY2Xi2lNuTpHgr5nQGi0I4EGkl0HtS58v+aKl1hceIirQtfZdBwDxWvf4EUtFTBoSLeyQIJkCncvQFhKY+kUTMoFUt8cuDlIoam5GWBfIAUGUhnL1cchRhyw5hedlwy4tSRzZ/1EB7mgU2MzjwUJzBZ8FoWzzelXcLdwwjwc27c/7vHHt6+hCz6b/Wm13yzv76L8fhNRsbWP3x/M8+/jz6cgqD134UXRCoHBK2KDZCBRrqoYVKhKe4AkWjGo9Lt/oReYQS1VNhbCIVOuRpJiyk2D4myJcMhd04zTo/4j0rQ3pLpFIlngZX+4hNC4yv7bDtPoADEyjU6YvJFdS7jbdR+/W6I9t4BNlruWt0/Zf2fHw/o07dM+ZSAOKF6zoTrq2H/6C5hncq5KAwAA
+  tfstate: H4sIAAAAAAAA/31STW+bQBC992eMLJ/W2Bj8hXqJ1ByqJKrUJooqB6EFxrAN7K5md3Eti/8eYQj2oept5+u9mbfvDA2SEUpCFDKwSMQPiupkzILv+b63AAYGSfAKIp9BJSTyAiECvgqDHDe7WYrhZhbydDfb8vVylq5TH3fBwve3K2CgnNXOGojOoLkxR0V592545TqUx9M0e4mPj9Pn1+lf8fUBGNiT7irGkpDFhV0aYUWDEFly2DLQiuwNyCoMluOYdHWKBG3LgNAoRxkaiPZnqFXe1WsueYH5lYe4zFWdjMsxkLy+HJjXQgIDTaoRORJE43P/BoSFMJZO3qicJ9S85KYUmSI972HfIAYGQhrL5eciJiux5ledAwbcWhKps13HGdKMTtomHRZEMFnyib+YrPKXb782zT0Pt89S3j39Xukg9ZoTBd73Hw+p5j/ntc2e6tc/trw/HO7cQW3WHXfeiaIkAoN3RI1kIJKuqhhUKAtbQuSvGVTq2F3YCcygFjIZEos+kq5GEtkYG43ZxRKLPnZaD92D/gPSONeHqkEikeN1vt+E0LjK/tsOY2sPMTANThi9kdxKuN+fP3+3QHspARstdytvG7P/9g6LtXHcxm3MICsxe0/67KBj++UDaTA5akoDAAA=
 kind: Secret
 metadata:
   annotations:

@@ -4,14 +4,14 @@ apiVersion: furrow.dev/v1alpha1
 kind: Workspace
 metadata:
   annotations: {}
-  creationTimestamp: 2026-12-29T14:18:35Z
+  creationTimestamp: 2026-12-29T14:29:50Z
   finalizers:
   - furrow.dev/finalizer
   generation: 1
-  managedFields: [{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:status":{"f:conditions":{},"f:lastAppliedRevision":{},"f:lastAttemptedRevision":{},"f:lastCheckedAt":{},"f:observedGeneration":{},"f:plan":{"f:add":{},"f:change":{},"f:destroy":{},"f:summary":{}},"f:runs":{},"f:state":{"f:location":{},"f:resources":{},"f:serial":{}}}},"manager":"furrow","operation":"Apply","subresource":"status","time":"2026-12-29T14:18:35Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:annotations":{".":{},"f:kubectl.kubernetes.io/last-applied-configuration":{}}},"f:spec":{".":{},"f:apply":{},"f:backend":{".":{},"f:s3":{".":{},"f:bucket":{},"f:dynamodbTable":{},"f:key":{},"f:region":{}}},"f:credentials":{".":{},"f:secretRef":{".":{},"f:name":{}}},"f:deletionPolicy":{},"f:drift":{},"f:interval":{},"f:source":{".":{},"f:inline":{".":{},"f:main.tf":{}}},"f:suspend":{},"f:varsFrom":{},"f:workspace":{}}},"manager":"kubectl-client-side-apply","operation":"Update","time":"2026-12-29T14:18:35Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:finalizers":{".":{},"v:\"furrow.dev/finalizer\"":{}}}},"manager":"unknown","operation":"Update","time":"2026-12-29T14:18:35Z"}]
+  managedFields: [{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:status":{"f:conditions":{},"f:lastAppliedRevision":{},"f:lastAttemptedRevision":{},"f:lastCheckedAt":{},"f:observedGeneration":{},"f:plan":{"f:add":{},"f:change":{},"f:destroy":{},"f:summary":{}},"f:runs":{},"f:state":{"f:location":{},"f:resources":{},"f:serial":{}}}},"manager":"furrow","operation":"Apply","subresource":"status","time":"2026-12-29T14:29:51Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:annotations":{".":{},"f:kubectl.kubernetes.io/last-applied-configuration":{}}},"f:spec":{".":{},"f:apply":{},"f:backend":{".":{},"f:s3":{".":{},"f:bucket":{},"f:dynamodbTable":{},"f:key":{},"f:region":{}}},"f:credentials":{".":{},"f:secretRef":{".":{},"f:name":{}}},"f:deletionPolicy":{},"f:drift":{},"f:interval":{},"f:source":{".":{},"f:inline":{".":{},"f:main.tf":{}}},"f:suspend":{},"f:varsFrom":{},"f:workspace":{}}},"manager":"kubectl-client-side-apply","operation":"Update","time":"2026-12-29T14:29:50Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:finalizers":{".":{},"v:\"furrow.dev/finalizer\"":{}}}},"manager":"unknown","operation":"Update","time":"2026-12-29T14:29:50Z"}]
   name: dependent
   namespace: team
-  uid: 9095aa50-a1c7-47c0-bcf4-87134c60c1d3
+  uid: e2e9f0d1-196d-4592-b12a-7c0fd5806182
 spec:
   apply: Safe
   backend:
@@ -40,13 +40,13 @@ spec:
   workspace: default
 status:
   conditions:
-  - lastTransitionTime: 2026-12-29T14:18:35Z
+  - lastTransitionTime: 2026-12-29T14:29:51Z
     message: The resources match the configuration
     observedGeneration: 1
     reason: InSync
     status: 'True'
     type: Ready
-  - lastTransitionTime: 2026-12-29T14:18:35Z
+  - lastTransitionTime: 2026-12-29T14:29:51Z
     message: No drift
     observedGeneration: 1
     reason: NoDrift
@@ -54,7 +54,7 @@ status:
     type: Drifted
   lastAppliedRevision: sha256:adc7097d11a6
   lastAttemptedRevision: sha256:adc7097d11a6
-  lastCheckedAt: 2026-12-29T14:18:35Z
+  lastCheckedAt: 2026-12-29T14:29:51Z
   observedGeneration: 1
   plan:
     add: 0
@@ -64,12 +64,12 @@ status:
   runs:
   - configMaps:
     - dependent-run-1
-    duration: 420ms
+    duration: 516ms
     number: 1
     outcome: Applied
-    planId: p5ab563f379dbed6314b18439
+    planId: p22bc757653ee8310cf11b154
     revision: sha256:adc7097d11a6
-    startedAt: 2026-12-29T14:18:35Z
+    startedAt: 2026-12-29T14:29:50Z
     summary: 1 to add, 0 to change, 0 to destroy
   state:
     location: s3://state/dependent.tfstate
@@ -80,14 +80,14 @@ apiVersion: furrow.dev/v1alpha1
 kind: Workspace
 metadata:
   annotations: {}
-  creationTimestamp: 2026-12-29T14:18:40Z
+  creationTimestamp: 2026-12-29T14:29:58Z
   finalizers:
   - furrow.dev/finalizer
   generation: 1
-  managedFields: [{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:status":{"f:conditions":{},"f:lastAppliedRevision":{},"f:lastAttemptedRevision":{},"f:lastCheckedAt":{},"f:observedGeneration":{},"f:plan":{"f:add":{},"f:change":{},"f:destroy":{},"f:summary":{}},"f:runs":{},"f:state":{"f:location":{},"f:resources":{},"f:serial":{}}}},"manager":"furrow","operation":"Apply","subresource":"status","time":"2026-12-29T14:18:40Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:annotations":{".":{},"f:kubectl.kubernetes.io/last-applied-configuration":{}}},"f:spec":{".":{},"f:apply":{},"f:backend":{".":{},"f:s3":{".":{},"f:bucket":{},"f:dynamodbTable":{},"f:key":{},"f:region":{}}},"f:credentials":{".":{},"f:secretRef":{".":{},"f:name":{}}},"f:deletionPolicy":{},"f:drift":{},"f:interval":{},"f:source":{".":{},"f:configMapRef":{".":{},"f:name":{}}},"f:suspend":{},"f:varsFrom":{},"f:workspace":{}}},"manager":"kubectl-client-side-apply","operation":"Update","time":"2026-12-29T14:18:40Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:finalizers":{".":{},"v:\"furrow.dev/finalizer\"":{}}}},"manager":"unknown","operation":"Update","time":"2026-12-29T14:18:40Z"}]
+  managedFields: [{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:status":{"f:conditions":{},"f:lastAppliedRevision":{},"f:lastAttemptedRevision":{},"f:lastCheckedAt":{},"f:observedGeneration":{},"f:plan":{"f:add":{},"f:change":{},"f:destroy":{},"f:summary":{}},"f:runs":{},"f:state":{"f:location":{},"f:resources":{},"f:serial":{}}}},"manager":"furrow","operation":"Apply","subresource":"status","time":"2026-12-29T14:29:59Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:annotations":{".":{},"f:kubectl.kubernetes.io/last-applied-configuration":{}}},"f:spec":{".":{},"f:apply":{},"f:backend":{".":{},"f:s3":{".":{},"f:bucket":{},"f:dynamodbTable":{},"f:key":{},"f:region":{}}},"f:credentials":{".":{},"f:secretRef":{".":{},"f:name":{}}},"f:deletionPolicy":{},"f:drift":{},"f:interval":{},"f:source":{".":{},"f:configMapRef":{".":{},"f:name":{}}},"f:suspend":{},"f:varsFrom":{},"f:workspace":{}}},"manager":"kubectl-client-side-apply","operation":"Update","time":"2026-12-29T14:29:58Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:finalizers":{".":{},"v:\"furrow.dev/finalizer\"":{}}}},"manager":"unknown","operation":"Update","time":"2026-12-29T14:29:58Z"}]
   name: doomed
   namespace: team
-  uid: 04c9d53e-52e4-4dc1-b24d-2f579eecba74
+  uid: 71353132-0342-4ffd-936b-c3ea190b0539
 spec:
   apply: Safe
   backend:
@@ -112,21 +112,21 @@ spec:
   workspace: default
 status:
   conditions:
-  - lastTransitionTime: 2026-12-29T14:18:40Z
+  - lastTransitionTime: 2026-12-29T14:29:59Z
     message: 'Applied: 2 to add, 0 to change, 0 to destroy'
     observedGeneration: 1
     reason: Applied
     status: 'True'
     type: Ready
-  - lastTransitionTime: 2026-12-29T14:18:40Z
+  - lastTransitionTime: 2026-12-29T14:29:59Z
     message: No drift
     observedGeneration: 1
     reason: NoDrift
     status: 'False'
     type: Drifted
-  lastAppliedRevision: sha256:ece7d09a63bc
-  lastAttemptedRevision: sha256:ece7d09a63bc
-  lastCheckedAt: 2026-12-29T14:18:40Z
+  lastAppliedRevision: sha256:36c0630f278f
+  lastAttemptedRevision: sha256:36c0630f278f
+  lastCheckedAt: 2026-12-29T14:29:59Z
   observedGeneration: 1
   plan:
     add: 0
@@ -136,31 +136,31 @@ status:
   runs:
   - configMaps:
     - doomed-run-1
-    duration: 434ms
+    duration: 651ms
     number: 1
     outcome: Applied
-    planId: pe7fefdcfc22751a6754e87f8
-    revision: sha256:ece7d09a63bc
-    startedAt: 2026-12-29T14:18:40Z
+    planId: p929910b56ef37480e29e8041
+    revision: sha256:36c0630f278f
+    startedAt: 2026-12-29T14:29:58Z
     summary: 2 to add, 0 to change, 0 to destroy
   state:
     location: s3://state/doomed.tfstate
     resources: 2
-    serial: 1
+    serial: 2
 ---
 apiVersion: furrow.dev/v1alpha1
 kind: Workspace
 metadata:
   annotations:
-    reconcile.fluxcd.io/requestedAt: d2dc2ea2-1f57-4c38-854c-a4fff0d31889
-  creationTimestamp: 2026-12-29T14:18:37Z
+    reconcile.fluxcd.io/requestedAt: b000a4f5-c199-424d-a739-2883a47931bc
+  creationTimestamp: 2026-12-29T14:29:53Z
   finalizers:
   - furrow.dev/finalizer
   generation: 1
-  managedFields: [{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:status":{"f:conditions":{},"f:drift":{"f:detectedAt":{},"f:resources":{}},"f:lastAppliedRevision":{},"f:lastAttemptedRevision":{},"f:lastCheckedAt":{},"f:lastHandledReconcileAt":{},"f:observedGeneration":{},"f:outputs":{},"f:plan":{"f:add":{},"f:change":{},"f:changes":{},"f:configMaps":{},"f:destroy":{},"f:id":{},"f:summary":{}},"f:runs":{},"f:state":{"f:location":{},"f:resources":{},"f:serial":{}}}},"manager":"furrow","operation":"Apply","subresource":"status","time":"2026-12-29T14:18:38Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:annotations":{".":{},"f:kubectl.kubernetes.io/last-applied-configuration":{}}},"f:spec":{".":{},"f:apply":{},"f:backend":{".":{},"f:s3":{".":{},"f:bucket":{},"f:dynamodbTable":{},"f:key":{},"f:region":{}}},"f:credentials":{".":{},"f:secretRef":{".":{},"f:name":{}}},"f:deletionPolicy":{},"f:drift":{},"f:interval":{},"f:source":{".":{},"f:inline":{".":{},"f:main.tf":{}}},"f:suspend":{},"f:vars":{},"f:workspace":{}}},"manager":"kubectl-client-side-apply","operation":"Update","time":"2026-12-29T14:18:37Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:finalizers":{".":{},"v:\"furrow.dev/finalizer\"":{}}}},"manager":"unknown","operation":"Update","time":"2026-12-29T14:18:37Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:annotations":{"f:reconcile.fluxcd.io/requestedAt":{}}}},"manager":"kubectl-patch","operation":"Update","time":"2026-12-29T14:18:38Z"}]
+  managedFields: [{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:status":{"f:conditions":{},"f:drift":{"f:detectedAt":{},"f:resources":{}},"f:lastAppliedRevision":{},"f:lastAttemptedRevision":{},"f:lastCheckedAt":{},"f:lastHandledReconcileAt":{},"f:observedGeneration":{},"f:outputs":{},"f:plan":{"f:add":{},"f:change":{},"f:changes":{},"f:configMaps":{},"f:destroy":{},"f:id":{},"f:summary":{}},"f:runs":{},"f:state":{"f:location":{},"f:resources":{},"f:serial":{}}}},"manager":"furrow","operation":"Apply","subresource":"status","time":"2026-12-29T14:29:55Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:annotations":{".":{},"f:kubectl.kubernetes.io/last-applied-configuration":{}}},"f:spec":{".":{},"f:apply":{},"f:backend":{".":{},"f:s3":{".":{},"f:bucket":{},"f:dynamodbTable":{},"f:key":{},"f:region":{}}},"f:credentials":{".":{},"f:secretRef":{".":{},"f:name":{}}},"f:deletionPolicy":{},"f:drift":{},"f:interval":{},"f:source":{".":{},"f:inline":{".":{},"f:main.tf":{}}},"f:suspend":{},"f:vars":{},"f:workspace":{}}},"manager":"kubectl-client-side-apply","operation":"Update","time":"2026-12-29T14:29:53Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:finalizers":{".":{},"v:\"furrow.dev/finalizer\"":{}}}},"manager":"unknown","operation":"Update","time":"2026-12-29T14:29:53Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:annotations":{"f:reconcile.fluxcd.io/requestedAt":{}}}},"manager":"kubectl-patch","operation":"Update","time":"2026-12-29T14:29:55Z"}]
   name: drifted
   namespace: team
-  uid: 0ebf4d75-a00f-40e2-84e2-ac3afe7ff41f
+  uid: e73f96da-891f-4c3a-ab57-d75b360bf40b
 spec:
   apply: Auto
   backend:
@@ -194,32 +194,32 @@ spec:
   workspace: default
 status:
   conditions:
-  - lastTransitionTime: 2026-12-29T14:18:37Z
-    message: 'Drift found. The repair: 1 to add, 0 to change, 0 to destroy. To apply it, annotate with furrow.dev/approve=p5edf7d27978534f352fade57'
+  - lastTransitionTime: 2026-12-29T14:29:54Z
+    message: 'Drift found. The repair: 1 to add, 0 to change, 0 to destroy. To apply it, annotate with furrow.dev/approve=p7c4f24f777944da94f7b0236'
     observedGeneration: 1
     reason: DriftDetected
     status: 'True'
     type: Ready
-  - lastTransitionTime: 2026-12-29T14:18:38Z
+  - lastTransitionTime: 2026-12-29T14:29:55Z
     message: 'Changed outside: terraform_data.x["b"]'
     observedGeneration: 1
     reason: DriftDetected
     status: 'True'
     type: Drifted
   drift:
-    detectedAt: 2026-12-29T14:18:38Z
+    detectedAt: 2026-12-29T14:29:55Z
     resources:
     - action: Create
       address: terraform_data.x["b"]
   lastAppliedRevision: sha256:a10066d7c17f
   lastAttemptedRevision: sha256:a10066d7c17f
-  lastCheckedAt: 2026-12-29T14:18:38Z
-  lastHandledReconcileAt: d2dc2ea2-1f57-4c38-854c-a4fff0d31889
+  lastCheckedAt: 2026-12-29T14:29:55Z
+  lastHandledReconcileAt: b000a4f5-c199-424d-a739-2883a47931bc
   observedGeneration: 1
   outputs:
     ids:
-      a: 7e2e417e-ed04-4a34-a59c-f9138a17dd18
-      b: 912c2ab1-0050-4954-8be6-082abb87cc82
+      a: 4f450e0b-eb17-42c4-80ce-fbaaf4e6b5d7
+      b: 40f33229-6b6a-479f-bb6b-3c00cb241dcc
   plan:
     add: 1
     change: 0
@@ -229,26 +229,26 @@ status:
     configMaps:
     - drifted-run-2
     destroy: 0
-    id: p5edf7d27978534f352fade57
+    id: p7c4f24f777944da94f7b0236
     summary: 1 to add, 0 to change, 0 to destroy
   runs:
   - configMaps:
     - drifted-run-2
-    duration: 119ms
+    duration: 165ms
     number: 2
     outcome: DriftDetected
-    planId: p5edf7d27978534f352fade57
+    planId: p7c4f24f777944da94f7b0236
     revision: sha256:a10066d7c17f
-    startedAt: 2026-12-29T14:18:38Z
+    startedAt: 2026-12-29T14:29:55Z
     summary: 1 to add, 0 to change, 0 to destroy
   - configMaps:
     - drifted-run-1
-    duration: 521ms
+    duration: 693ms
     number: 1
     outcome: Applied
-    planId: pb2a349148b43e90802692744
+    planId: p9e45aaa0f11e9e2428e3a821
     revision: sha256:a10066d7c17f
-    startedAt: 2026-12-29T14:18:37Z
+    startedAt: 2026-12-29T14:29:53Z
     summary: 2 to add, 0 to change, 0 to destroy
   state:
     location: s3://state/drifted.tfstate
@@ -259,15 +259,15 @@ apiVersion: furrow.dev/v1alpha1
 kind: Workspace
 metadata:
   annotations:
-    reconcile.fluxcd.io/requestedAt: 200aa26a-4d9c-47e5-b7b2-4c8ac41a8678
-  creationTimestamp: 2026-12-29T14:18:38Z
+    reconcile.fluxcd.io/requestedAt: ebbfee0d-8fba-4100-b9b3-675e4815f709
+  creationTimestamp: 2026-12-29T14:29:55Z
   finalizers:
   - furrow.dev/finalizer
   generation: 1
-  managedFields: [{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:status":{"f:conditions":{},"f:lastAttemptedRevision":{},"f:lastCheckedAt":{},"f:lastHandledReconcileAt":{},"f:observedGeneration":{},"f:plan":{"f:add":{},"f:change":{},"f:changes":{},"f:configMaps":{},"f:destroy":{},"f:id":{},"f:summary":{}},"f:runs":{},"f:state":{"f:location":{},"f:resources":{},"f:serial":{}}}},"manager":"furrow","operation":"Apply","subresource":"status","time":"2026-12-29T14:18:38Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:annotations":{".":{},"f:kubectl.kubernetes.io/last-applied-configuration":{}}},"f:spec":{".":{},"f:apply":{},"f:deletionPolicy":{},"f:drift":{},"f:interval":{},"f:source":{".":{},"f:inline":{".":{},"f:main.tf":{}}},"f:suspend":{},"f:workspace":{}}},"manager":"kubectl-client-side-apply","operation":"Update","time":"2026-12-29T14:18:38Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:annotations":{"f:reconcile.fluxcd.io/requestedAt":{}}}},"manager":"kubectl-patch","operation":"Update","time":"2026-12-29T14:18:38Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:finalizers":{".":{},"v:\"furrow.dev/finalizer\"":{}}}},"manager":"unknown","operation":"Update","time":"2026-12-29T14:18:38Z"}]
+  managedFields: [{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:status":{"f:conditions":{},"f:lastAttemptedRevision":{},"f:lastCheckedAt":{},"f:lastHandledReconcileAt":{},"f:observedGeneration":{},"f:plan":{"f:add":{},"f:change":{},"f:changes":{},"f:configMaps":{},"f:destroy":{},"f:id":{},"f:summary":{}},"f:runs":{},"f:state":{"f:location":{},"f:resources":{},"f:serial":{}}}},"manager":"furrow","operation":"Apply","subresource":"status","time":"2026-12-29T14:29:56Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:annotations":{".":{},"f:kubectl.kubernetes.io/last-applied-configuration":{}}},"f:spec":{".":{},"f:apply":{},"f:deletionPolicy":{},"f:drift":{},"f:interval":{},"f:source":{".":{},"f:inline":{".":{},"f:main.tf":{}}},"f:suspend":{},"f:workspace":{}}},"manager":"kubectl-client-side-apply","operation":"Update","time":"2026-12-29T14:29:55Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:finalizers":{".":{},"v:\"furrow.dev/finalizer\"":{}}}},"manager":"unknown","operation":"Update","time":"2026-12-29T14:29:55Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:annotations":{"f:reconcile.fluxcd.io/requestedAt":{}}}},"manager":"kubectl-patch","operation":"Update","time":"2026-12-29T14:29:56Z"}]
   name: failed
   namespace: team
-  uid: 51815fed-1948-43eb-9a0d-81214988f15e
+  uid: 2ce00588-8869-4e9b-a1f3-596703055583
 spec:
   apply: Safe
   deletionPolicy: Retain
@@ -284,23 +284,23 @@ spec:
   workspace: default
 status:
   conditions:
-  - lastTransitionTime: 2026-12-29T14:18:38Z
+  - lastTransitionTime: 2026-12-29T14:29:56Z
     message: |-
-      Plan: 1 to add, 0 to change, 1 to destroy. It is held because it destroys or replaces something. To apply it, annotate with furrow.dev/approve=p9a0850bcbed22ee59eda9f8c
+      Plan: 1 to add, 0 to change, 1 to destroy. It is held because it destroys or replaces something. To apply it, annotate with furrow.dev/approve=p8a53bceb733cbb70de1d6946
       The last apply failed: main.tf:3:3: terraform_data.x: The provisioner "local-exec" failed: The command ended with exit status 7.
     observedGeneration: 1
     reason: AwaitingApproval
     status: 'False'
     type: Ready
-  - lastTransitionTime: 2026-12-29T14:18:38Z
+  - lastTransitionTime: 2026-12-29T14:29:56Z
     message: No drift
     observedGeneration: 1
     reason: NoDrift
     status: 'False'
     type: Drifted
   lastAttemptedRevision: sha256:8ff85cc83b52
-  lastCheckedAt: 2026-12-29T14:18:38Z
-  lastHandledReconcileAt: 200aa26a-4d9c-47e5-b7b2-4c8ac41a8678
+  lastCheckedAt: 2026-12-29T14:29:56Z
+  lastHandledReconcileAt: ebbfee0d-8fba-4100-b9b3-675e4815f709
   observedGeneration: 1
   plan:
     add: 1
@@ -311,26 +311,26 @@ status:
     configMaps:
     - failed-run-2
     destroy: 1
-    id: p9a0850bcbed22ee59eda9f8c
+    id: p8a53bceb733cbb70de1d6946
     summary: 1 to add, 0 to change, 1 to destroy
   runs:
   - configMaps:
     - failed-run-2
-    duration: 73ms
+    duration: 62ms
     number: 2
     outcome: AwaitingApproval
-    planId: p9a0850bcbed22ee59eda9f8c
+    planId: p8a53bceb733cbb70de1d6946
     revision: sha256:8ff85cc83b52
-    startedAt: 2026-12-29T14:18:38Z
+    startedAt: 2026-12-29T14:29:56Z
     summary: 1 to add, 0 to change, 1 to destroy
   - configMaps:
     - failed-run-1
-    duration: 243ms
+    duration: 456ms
     number: 1
     outcome: ApplyFailed
-    planId: pe3549676590a15d156a5f3aa
+    planId: pf27cca726fcbefcf5c284fdc
     revision: sha256:8ff85cc83b52
-    startedAt: 2026-12-29T14:18:38Z
+    startedAt: 2026-12-29T14:29:55Z
     summary: 1 to add, 0 to change, 0 to destroy
   state:
     location: secret://furrow-system/tfstate-default-team-failed-x7169fb82477a7018
@@ -341,15 +341,15 @@ apiVersion: furrow.dev/v1alpha1
 kind: Workspace
 metadata:
   annotations:
-    furrow.dev/approve: pfb7e5f8e3c5fa18ba8e14f98
-  creationTimestamp: 2026-12-29T14:18:35Z
+    furrow.dev/approve: p806c46b422c6dbb2e85774ae
+  creationTimestamp: 2026-12-29T14:29:52Z
   finalizers:
   - furrow.dev/finalizer
   generation: 2
-  managedFields: [{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:status":{"f:conditions":{},"f:lastAppliedRevision":{},"f:lastAttemptedRevision":{},"f:lastCheckedAt":{},"f:observedGeneration":{},"f:plan":{"f:add":{},"f:change":{},"f:changes":{},"f:configMaps":{},"f:destroy":{},"f:id":{},"f:summary":{}},"f:runs":{},"f:state":{"f:location":{},"f:resources":{},"f:serial":{}}}},"manager":"furrow","operation":"Apply","subresource":"status","time":"2026-12-29T14:18:37Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:annotations":{".":{},"f:kubectl.kubernetes.io/last-applied-configuration":{}}},"f:spec":{".":{},"f:apply":{},"f:backend":{".":{},"f:s3":{".":{},"f:bucket":{},"f:dynamodbTable":{},"f:key":{},"f:region":{}}},"f:credentials":{".":{},"f:secretRef":{".":{},"f:name":{}}},"f:deletionPolicy":{},"f:drift":{},"f:interval":{},"f:source":{".":{},"f:inline":{".":{},"f:main.tf":{}}},"f:suspend":{},"f:workspace":{}}},"manager":"kubectl-client-side-apply","operation":"Update","time":"2026-12-29T14:18:35Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:finalizers":{".":{},"v:\"furrow.dev/finalizer\"":{}}}},"manager":"unknown","operation":"Update","time":"2026-12-29T14:18:35Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:annotations":{"f:furrow.dev/approve":{}}},"f:spec":{"f:vars":{}}},"manager":"kubectl-patch","operation":"Update","time":"2026-12-29T14:18:36Z"}]
+  managedFields: [{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:status":{"f:conditions":{},"f:lastAppliedRevision":{},"f:lastAttemptedRevision":{},"f:lastCheckedAt":{},"f:observedGeneration":{},"f:plan":{"f:add":{},"f:change":{},"f:changes":{},"f:configMaps":{},"f:destroy":{},"f:id":{},"f:summary":{}},"f:runs":{},"f:state":{"f:location":{},"f:resources":{},"f:serial":{}}}},"manager":"furrow","operation":"Apply","subresource":"status","time":"2026-12-29T14:29:53Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:annotations":{".":{},"f:kubectl.kubernetes.io/last-applied-configuration":{}}},"f:spec":{".":{},"f:apply":{},"f:backend":{".":{},"f:s3":{".":{},"f:bucket":{},"f:dynamodbTable":{},"f:key":{},"f:region":{}}},"f:credentials":{".":{},"f:secretRef":{".":{},"f:name":{}}},"f:deletionPolicy":{},"f:drift":{},"f:interval":{},"f:source":{".":{},"f:inline":{".":{},"f:main.tf":{}}},"f:suspend":{},"f:workspace":{}}},"manager":"kubectl-client-side-apply","operation":"Update","time":"2026-12-29T14:29:52Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:finalizers":{".":{},"v:\"furrow.dev/finalizer\"":{}}}},"manager":"unknown","operation":"Update","time":"2026-12-29T14:29:52Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:annotations":{"f:furrow.dev/approve":{}}},"f:spec":{"f:vars":{}}},"manager":"kubectl-patch","operation":"Update","time":"2026-12-29T14:29:53Z"}]
   name: held
   namespace: team
-  uid: 1f1f1a1f-7fe1-4a2f-88ed-e09d6038b2f6
+  uid: 5dd4bf99-9de6-4028-924d-a99707ba9e9e
 spec:
   apply: Manual
   backend:
@@ -369,7 +369,7 @@ spec:
       main.tf: |2
 
         variable "word" {}
-        resource "terraform_data" "x" { input = upper(var.word) }
+        resource "terraform_data" "x" { input = title(var.word) }
         resource "terraform_data" "keyed" { for_each = toset([var.word]) }
         output "word" { value = upper(var.word) }
   suspend: false
@@ -378,21 +378,21 @@ spec:
   workspace: default
 status:
   conditions:
-  - lastTransitionTime: 2026-12-29T14:18:37Z
-    message: 'Plan: 1 to add, 1 to change, 1 to destroy. Every plan is held, as apply is Manual. To apply it, annotate with furrow.dev/approve=p7df20338be39bd82eb4baee5'
+  - lastTransitionTime: 2026-12-29T14:29:53Z
+    message: 'Plan: 1 to add, 1 to change, 1 to destroy. Every plan is held, as apply is Manual. To apply it, annotate with furrow.dev/approve=p06e3d433efe080edae487bd3'
     observedGeneration: 2
     reason: AwaitingApproval
     status: 'False'
     type: Ready
-  - lastTransitionTime: 2026-12-29T14:18:36Z
+  - lastTransitionTime: 2026-12-29T14:29:52Z
     message: No drift
     observedGeneration: 2
     reason: NoDrift
     status: 'False'
     type: Drifted
-  lastAppliedRevision: sha256:ece7d09a63bc
-  lastAttemptedRevision: sha256:ece7d09a63bc
-  lastCheckedAt: 2026-12-29T14:18:37Z
+  lastAppliedRevision: sha256:36c0630f278f
+  lastAttemptedRevision: sha256:36c0630f278f
+  lastCheckedAt: 2026-12-29T14:29:53Z
   observedGeneration: 2
   plan:
     add: 1
@@ -410,53 +410,53 @@ status:
     configMaps:
     - held-run-3
     destroy: 1
-    id: p7df20338be39bd82eb4baee5
+    id: p06e3d433efe080edae487bd3
     summary: 1 to add, 1 to change, 1 to destroy
   runs:
   - configMaps:
     - held-run-3
-    duration: 133ms
+    duration: 188ms
     number: 3
     outcome: AwaitingApproval
-    planId: p7df20338be39bd82eb4baee5
-    revision: sha256:ece7d09a63bc
-    startedAt: 2026-12-29T14:18:36Z
+    planId: p06e3d433efe080edae487bd3
+    revision: sha256:36c0630f278f
+    startedAt: 2026-12-29T14:29:53Z
     summary: 1 to add, 1 to change, 1 to destroy
   - configMaps:
     - held-run-2
-    duration: 322ms
+    duration: 500ms
     number: 2
     outcome: Applied
-    planId: pfb7e5f8e3c5fa18ba8e14f98
-    revision: sha256:ece7d09a63bc
-    startedAt: 2026-12-29T14:18:36Z
+    planId: p806c46b422c6dbb2e85774ae
+    revision: sha256:36c0630f278f
+    startedAt: 2026-12-29T14:29:52Z
     summary: 2 to add, 0 to change, 0 to destroy
   - configMaps:
     - held-run-1
-    duration: 324ms
+    duration: 431ms
     number: 1
     outcome: AwaitingApproval
-    planId: pfb7e5f8e3c5fa18ba8e14f98
-    revision: sha256:ece7d09a63bc
-    startedAt: 2026-12-29T14:18:35Z
+    planId: p806c46b422c6dbb2e85774ae
+    revision: sha256:36c0630f278f
+    startedAt: 2026-12-29T14:29:52Z
     summary: 2 to add, 0 to change, 0 to destroy
   state:
     location: s3://state/held.tfstate
     resources: 2
-    serial: 1
+    serial: 2
 ---
 apiVersion: furrow.dev/v1alpha1
 kind: Workspace
 metadata:
   annotations: {}
-  creationTimestamp: 2026-12-29T14:18:32Z
+  creationTimestamp: 2026-12-29T14:29:46Z
   finalizers:
   - furrow.dev/finalizer
   generation: 2
-  managedFields: [{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:status":{"f:conditions":{},"f:interrupted":{},"f:lastAppliedRevision":{},"f:lastAttemptedRevision":{},"f:lastCheckedAt":{},"f:observedGeneration":{},"f:outputs":{},"f:plan":{"f:add":{},"f:change":{},"f:changes":{},"f:configMaps":{},"f:destroy":{},"f:id":{},"f:summary":{}},"f:runs":{},"f:state":{"f:location":{},"f:resources":{},"f:serial":{}}}},"manager":"furrow","operation":"Apply","subresource":"status","time":"2026-12-29T14:18:33Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:annotations":{".":{},"f:kubectl.kubernetes.io/last-applied-configuration":{}}},"f:spec":{".":{},"f:apply":{},"f:backend":{".":{},"f:s3":{".":{},"f:bucket":{},"f:dynamodbTable":{},"f:key":{},"f:region":{}}},"f:credentials":{".":{},"f:secretRef":{".":{},"f:name":{}}},"f:deletionPolicy":{},"f:drift":{},"f:interval":{},"f:source":{".":{},"f:inline":{".":{},"f:main.tf":{}}},"f:suspend":{},"f:workspace":{}}},"manager":"kubectl-client-side-apply","operation":"Update","time":"2026-12-29T14:18:32Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:spec":{"f:vars":{}}},"manager":"kubectl-patch","operation":"Update","time":"2026-12-29T14:18:32Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:finalizers":{".":{},"v:\"furrow.dev/finalizer\"":{}}}},"manager":"unknown","operation":"Update","time":"2026-12-29T14:18:32Z"}]
+  managedFields: [{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:status":{"f:conditions":{},"f:interrupted":{},"f:lastAppliedRevision":{},"f:lastAttemptedRevision":{},"f:lastCheckedAt":{},"f:observedGeneration":{},"f:outputs":{},"f:plan":{"f:add":{},"f:change":{},"f:changes":{},"f:configMaps":{},"f:destroy":{},"f:id":{},"f:summary":{}},"f:runs":{},"f:state":{"f:location":{},"f:resources":{},"f:serial":{}}}},"manager":"furrow","operation":"Apply","subresource":"status","time":"2026-12-29T14:29:48Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:annotations":{".":{},"f:kubectl.kubernetes.io/last-applied-configuration":{}}},"f:spec":{".":{},"f:apply":{},"f:backend":{".":{},"f:s3":{".":{},"f:bucket":{},"f:dynamodbTable":{},"f:key":{},"f:region":{}}},"f:credentials":{".":{},"f:secretRef":{".":{},"f:name":{}}},"f:deletionPolicy":{},"f:drift":{},"f:interval":{},"f:source":{".":{},"f:inline":{".":{},"f:main.tf":{}}},"f:suspend":{},"f:workspace":{}}},"manager":"kubectl-client-side-apply","operation":"Update","time":"2026-12-29T14:29:46Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:finalizers":{".":{},"v:\"furrow.dev/finalizer\"":{}}}},"manager":"unknown","operation":"Update","time":"2026-12-29T14:29:46Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:spec":{"f:vars":{}}},"manager":"kubectl-patch","operation":"Update","time":"2026-12-29T14:29:47Z"}]
   name: interrupted
   namespace: team
-  uid: 531636aa-7ad9-40f2-b27d-dcc6bf9bcad1
+  uid: 71cd0c31-adcc-4d6a-8b86-72f2d6eaab43
 spec:
   apply: Safe
   backend:
@@ -490,15 +490,15 @@ spec:
   workspace: default
 status:
   conditions:
-  - lastTransitionTime: 2026-12-29T14:18:33Z
+  - lastTransitionTime: 2026-12-29T14:29:48Z
     message: |-
-      Plan: 1 to add, 0 to change, 0 to destroy. It is held because the outcome of earlier creates is not known. To apply it, annotate with furrow.dev/approve=p547a472c1341273fb8bd8c33
+      Plan: 1 to add, 0 to change, 0 to destroy. It is held because the outcome of earlier creates is not known. To apply it, annotate with furrow.dev/approve=pb835310ede5c58d62bb53042
       Look for each object in status.interrupted (terraform_data.x["b"]). If it exists, import it with an import block or the CLI, or it will be created twice. If none is left, approve the plan to go on
     observedGeneration: 2
     reason: AwaitingApproval
     status: 'False'
     type: Ready
-  - lastTransitionTime: 2026-12-29T14:18:32Z
+  - lastTransitionTime: 2026-12-29T14:29:47Z
     message: No drift
     observedGeneration: 2
     reason: NoDrift
@@ -508,11 +508,11 @@ status:
   - address: terraform_data.x["b"]
   lastAppliedRevision: sha256:a10066d7c17f
   lastAttemptedRevision: sha256:a10066d7c17f
-  lastCheckedAt: 2026-12-29T14:18:33Z
+  lastCheckedAt: 2026-12-29T14:29:48Z
   observedGeneration: 2
   outputs:
     ids:
-      a: 69b3db3a-1a4f-4f73-8acf-c901c4ba66f0
+      a: 716d9e38-264e-4fb4-a4c1-00589eb18233
   plan:
     add: 1
     change: 0
@@ -522,35 +522,35 @@ status:
     configMaps:
     - interrupted-run-3
     destroy: 0
-    id: p547a472c1341273fb8bd8c33
+    id: pb835310ede5c58d62bb53042
     summary: 1 to add, 0 to change, 0 to destroy
   runs:
   - configMaps:
     - interrupted-run-3
-    duration: 287ms
+    duration: 410ms
     number: 3
     outcome: AwaitingApproval
-    planId: p547a472c1341273fb8bd8c33
+    planId: pb835310ede5c58d62bb53042
     revision: sha256:a10066d7c17f
-    startedAt: 2026-12-29T14:18:33Z
+    startedAt: 2026-12-29T14:29:48Z
     summary: 1 to add, 0 to change, 0 to destroy
   - configMaps:
     - interrupted-run-2
     duration: unknown
     number: 2
     outcome: Interrupted
-    planId: p5b1a4fda0d0ad1a2ac6d3461
+    planId: p85c80d0fa6cd1647ef407ece
     revision: sha256:a10066d7c17f
-    startedAt: 2026-12-29T14:18:32Z
+    startedAt: 2026-12-29T14:29:47Z
     summary: 1 to add, 0 to change, 0 to destroy
   - configMaps:
     - interrupted-run-1
-    duration: 362ms
+    duration: 606ms
     number: 1
     outcome: Applied
-    planId: p17cf4d5aad538851432a1aed
+    planId: p6da33cf8d641b9d3ec91f291
     revision: sha256:a10066d7c17f
-    startedAt: 2026-12-29T14:18:32Z
+    startedAt: 2026-12-29T14:29:46Z
     summary: 1 to add, 0 to change, 0 to destroy
   state:
     location: s3://state/interrupted.tfstate
@@ -561,14 +561,14 @@ apiVersion: furrow.dev/v1alpha1
 kind: Workspace
 metadata:
   annotations: {}
-  creationTimestamp: 2026-12-29T14:18:41Z
+  creationTimestamp: 2026-12-29T14:30:00Z
   finalizers:
   - furrow.dev/finalizer
   generation: 2
-  managedFields: [{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:status":{"f:conditions":{},"f:lastAppliedRevision":{},"f:lastAttemptedRevision":{},"f:lastCheckedAt":{},"f:observedGeneration":{},"f:outputs":{},"f:plan":{"f:add":{},"f:change":{},"f:destroy":{},"f:summary":{}},"f:runs":{},"f:state":{"f:location":{},"f:resources":{},"f:serial":{}}}},"manager":"furrow","operation":"Apply","subresource":"status","time":"2026-12-29T14:18:42Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:annotations":{".":{},"f:kubectl.kubernetes.io/last-applied-configuration":{}}},"f:spec":{".":{},"f:apply":{},"f:backend":{".":{},"f:s3":{".":{},"f:bucket":{},"f:dynamodbTable":{},"f:key":{},"f:region":{}}},"f:credentials":{".":{},"f:secretRef":{".":{},"f:name":{}}},"f:deletionPolicy":{},"f:drift":{},"f:interval":{},"f:source":{".":{},"f:inline":{".":{},"f:main.tf":{}}},"f:suspend":{},"f:workspace":{}}},"manager":"kubectl-client-side-apply","operation":"Update","time":"2026-12-29T14:18:41Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:spec":{"f:vars":{}}},"manager":"kubectl-patch","operation":"Update","time":"2026-12-29T14:18:41Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:finalizers":{".":{},"v:\"furrow.dev/finalizer\"":{}}}},"manager":"unknown","operation":"Update","time":"2026-12-29T14:18:41Z"}]
+  managedFields: [{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:status":{"f:conditions":{},"f:lastAppliedRevision":{},"f:lastAttemptedRevision":{},"f:lastCheckedAt":{},"f:observedGeneration":{},"f:outputs":{},"f:plan":{"f:add":{},"f:change":{},"f:destroy":{},"f:summary":{}},"f:runs":{},"f:state":{"f:location":{},"f:resources":{},"f:serial":{}}}},"manager":"furrow","operation":"Apply","subresource":"status","time":"2026-12-29T14:30:01Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:annotations":{".":{},"f:kubectl.kubernetes.io/last-applied-configuration":{}}},"f:spec":{".":{},"f:apply":{},"f:backend":{".":{},"f:s3":{".":{},"f:bucket":{},"f:dynamodbTable":{},"f:key":{},"f:region":{}}},"f:credentials":{".":{},"f:secretRef":{".":{},"f:name":{}}},"f:deletionPolicy":{},"f:drift":{},"f:interval":{},"f:source":{".":{},"f:inline":{".":{},"f:main.tf":{}}},"f:suspend":{},"f:workspace":{}}},"manager":"kubectl-client-side-apply","operation":"Update","time":"2026-12-29T14:30:00Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:spec":{"f:vars":{}}},"manager":"kubectl-patch","operation":"Update","time":"2026-12-29T14:30:00Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:finalizers":{".":{},"v:\"furrow.dev/finalizer\"":{}}}},"manager":"unknown","operation":"Update","time":"2026-12-29T14:30:00Z"}]
   name: killed
   namespace: team
-  uid: 4f37fb64-2925-4716-a22f-5dd120fd4753
+  uid: 86acd8b3-8bdd-4002-a86d-48c37c3b4562
 spec:
   apply: Safe
   backend:
@@ -602,19 +602,19 @@ spec:
   workspace: default
 status:
   conditions:
-  - lastTransitionTime: 2026-12-29T14:18:41Z
+  - lastTransitionTime: 2026-12-29T14:30:00Z
     message: 1 to add, 0 to change, 0 to destroy
     observedGeneration: 2
     reason: Applying
     status: Unknown
     type: Ready
-  - lastTransitionTime: 2026-12-29T14:18:41Z
+  - lastTransitionTime: 2026-12-29T14:30:00Z
     message: No drift
     observedGeneration: 1
     reason: NoDrift
     status: 'False'
     type: Drifted
-  - lastTransitionTime: 2026-12-29T14:18:41Z
+  - lastTransitionTime: 2026-12-29T14:30:00Z
     message: 1 to add, 0 to change, 0 to destroy
     observedGeneration: 2
     reason: Applying
@@ -622,11 +622,11 @@ status:
     type: Reconciling
   lastAppliedRevision: sha256:a10066d7c17f
   lastAttemptedRevision: sha256:a10066d7c17f
-  lastCheckedAt: 2026-12-29T14:18:41Z
+  lastCheckedAt: 2026-12-29T14:30:00Z
   observedGeneration: 2
   outputs:
     ids:
-      a: 81d9890b-a88d-4e51-9906-21b81247a6ed
+      a: cb29585b-1495-4b0f-97c4-6a224c81b455
   plan:
     add: 0
     change: 0
@@ -637,18 +637,18 @@ status:
     - killed-run-2
     number: 2
     outcome: Applying
-    planId: pcd689cf1a999b3e885029b84
+    planId: pda8ee76964eaefa240c9033f
     revision: sha256:a10066d7c17f
-    startedAt: 2026-12-29T14:18:41Z
+    startedAt: 2026-12-29T14:30:00Z
     summary: 1 to add, 0 to change, 0 to destroy
   - configMaps:
     - killed-run-1
-    duration: 414ms
+    duration: 533ms
     number: 1
     outcome: Applied
-    planId: p1949b8e51e8e7301142634e9
+    planId: p6132685f5ba6018cf4c81044
     revision: sha256:a10066d7c17f
-    startedAt: 2026-12-29T14:18:41Z
+    startedAt: 2026-12-29T14:30:00Z
     summary: 1 to add, 0 to change, 0 to destroy
   state:
     location: s3://state/killed.tfstate
@@ -659,14 +659,14 @@ apiVersion: furrow.dev/v1alpha1
 kind: Workspace
 metadata:
   annotations: {}
-  creationTimestamp: 2026-12-29T14:18:42Z
+  creationTimestamp: 2026-12-29T14:30:01Z
   finalizers:
   - furrow.dev/finalizer
   generation: 2
-  managedFields: [{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:status":{"f:conditions":{},"f:lastAppliedRevision":{},"f:lastAttemptedRevision":{},"f:lastCheckedAt":{},"f:observedGeneration":{},"f:outputs":{},"f:plan":{"f:add":{},"f:change":{},"f:destroy":{},"f:summary":{}},"f:runs":{},"f:state":{"f:location":{},"f:resources":{},"f:serial":{}}}},"manager":"furrow","operation":"Apply","subresource":"status","time":"2026-12-29T14:18:42Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:annotations":{".":{},"f:kubectl.kubernetes.io/last-applied-configuration":{}}},"f:spec":{".":{},"f:apply":{},"f:backend":{".":{},"f:s3":{".":{},"f:bucket":{},"f:dynamodbTable":{},"f:key":{},"f:region":{}}},"f:credentials":{".":{},"f:secretRef":{".":{},"f:name":{}}},"f:deletionPolicy":{},"f:drift":{},"f:interval":{},"f:source":{".":{},"f:inline":{".":{},"f:main.tf":{}}},"f:suspend":{},"f:workspace":{}}},"manager":"kubectl-client-side-apply","operation":"Update","time":"2026-12-29T14:18:42Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:spec":{"f:vars":{}}},"manager":"kubectl-patch","operation":"Update","time":"2026-12-29T14:18:42Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:finalizers":{".":{},"v:\"furrow.dev/finalizer\"":{}}}},"manager":"unknown","operation":"Update","time":"2026-12-29T14:18:42Z"}]
+  managedFields: [{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:status":{"f:conditions":{},"f:lastAppliedRevision":{},"f:lastAttemptedRevision":{},"f:lastCheckedAt":{},"f:observedGeneration":{},"f:outputs":{},"f:plan":{"f:add":{},"f:change":{},"f:destroy":{},"f:summary":{}},"f:runs":{},"f:state":{"f:location":{},"f:resources":{},"f:serial":{}}}},"manager":"furrow","operation":"Apply","subresource":"status","time":"2026-12-29T14:30:02Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:annotations":{".":{},"f:kubectl.kubernetes.io/last-applied-configuration":{}}},"f:spec":{".":{},"f:apply":{},"f:backend":{".":{},"f:s3":{".":{},"f:bucket":{},"f:dynamodbTable":{},"f:key":{},"f:region":{}}},"f:credentials":{".":{},"f:secretRef":{".":{},"f:name":{}}},"f:deletionPolicy":{},"f:drift":{},"f:interval":{},"f:source":{".":{},"f:inline":{".":{},"f:main.tf":{}}},"f:suspend":{},"f:workspace":{}}},"manager":"kubectl-client-side-apply","operation":"Update","time":"2026-12-29T14:30:01Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:finalizers":{".":{},"v:\"furrow.dev/finalizer\"":{}}}},"manager":"unknown","operation":"Update","time":"2026-12-29T14:30:01Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:spec":{"f:vars":{}}},"manager":"kubectl-patch","operation":"Update","time":"2026-12-29T14:30:02Z"}]
   name: locked
   namespace: team
-  uid: 42265c1b-c068-4d36-859a-8c859d6d0380
+  uid: e4e05cfe-83be-424c-a197-6da9ab5f974d
 spec:
   apply: Safe
   backend:
@@ -700,19 +700,19 @@ spec:
   workspace: default
 status:
   conditions:
-  - lastTransitionTime: 2026-12-29T14:18:42Z
+  - lastTransitionTime: 2026-12-29T14:30:02Z
     message: Planning
     observedGeneration: 2
     reason: Progressing
     status: Unknown
     type: Ready
-  - lastTransitionTime: 2026-12-29T14:18:42Z
+  - lastTransitionTime: 2026-12-29T14:30:01Z
     message: No drift
     observedGeneration: 1
     reason: NoDrift
     status: 'False'
     type: Drifted
-  - lastTransitionTime: 2026-12-29T14:18:42Z
+  - lastTransitionTime: 2026-12-29T14:30:02Z
     message: Planning
     observedGeneration: 2
     reason: Progressing
@@ -720,11 +720,11 @@ status:
     type: Reconciling
   lastAppliedRevision: sha256:a10066d7c17f
   lastAttemptedRevision: sha256:a10066d7c17f
-  lastCheckedAt: 2026-12-29T14:18:42Z
+  lastCheckedAt: 2026-12-29T14:30:01Z
   observedGeneration: 2
   outputs:
     ids:
-      a: 7a1d39b3-6e89-42e2-a328-e70b151ef1a1
+      a: 111c5a20-6987-4b62-b8c5-7602d0e178e0
   plan:
     add: 0
     change: 0
@@ -733,12 +733,12 @@ status:
   runs:
   - configMaps:
     - locked-run-1
-    duration: 519ms
+    duration: 517ms
     number: 1
     outcome: Applied
-    planId: p28988ed9bf25648a201a7848
+    planId: p8acf9466488f61f63f05668b
     revision: sha256:a10066d7c17f
-    startedAt: 2026-12-29T14:18:42Z
+    startedAt: 2026-12-29T14:30:01Z
     summary: 1 to add, 0 to change, 0 to destroy
   state:
     location: s3://state/locked.tfstate
@@ -749,14 +749,14 @@ apiVersion: furrow.dev/v1alpha1
 kind: Workspace
 metadata:
   annotations: {}
-  creationTimestamp: 2026-12-29T14:18:39Z
+  creationTimestamp: 2026-12-29T14:29:56Z
   finalizers:
   - furrow.dev/finalizer
   generation: 2
-  managedFields: [{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:status":{"f:conditions":{},"f:lastAppliedRevision":{},"f:lastAttemptedRevision":{},"f:lastCheckedAt":{},"f:observedGeneration":{},"f:outputs":{},"f:plan":{"f:add":{},"f:change":{},"f:destroy":{},"f:summary":{}},"f:runs":{},"f:state":{"f:location":{},"f:resources":{},"f:serial":{}}}},"manager":"furrow","operation":"Apply","subresource":"status","time":"2026-12-29T14:18:39Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:annotations":{".":{},"f:kubectl.kubernetes.io/last-applied-configuration":{}}},"f:spec":{".":{},"f:apply":{},"f:deletionPolicy":{},"f:drift":{},"f:interval":{},"f:source":{".":{},"f:inline":{".":{},"f:main.tf":{}}},"f:suspend":{},"f:workspace":{}}},"manager":"kubectl-client-side-apply","operation":"Update","time":"2026-12-29T14:18:39Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:spec":{"f:backend":{".":{},"f:migrateFrom":{},"f:s3":{".":{},"f:bucket":{},"f:dynamodbTable":{},"f:key":{},"f:region":{}}},"f:credentials":{".":{},"f:secretRef":{".":{},"f:name":{}}}}},"manager":"kubectl-patch","operation":"Update","time":"2026-12-29T14:18:39Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:finalizers":{".":{},"v:\"furrow.dev/finalizer\"":{}}}},"manager":"unknown","operation":"Update","time":"2026-12-29T14:18:39Z"}]
+  managedFields: [{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:status":{"f:conditions":{},"f:lastAppliedRevision":{},"f:lastAttemptedRevision":{},"f:lastCheckedAt":{},"f:observedGeneration":{},"f:outputs":{},"f:plan":{"f:add":{},"f:change":{},"f:destroy":{},"f:summary":{}},"f:runs":{},"f:state":{"f:location":{},"f:resources":{},"f:serial":{}}}},"manager":"furrow","operation":"Apply","subresource":"status","time":"2026-12-29T14:29:57Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:annotations":{".":{},"f:kubectl.kubernetes.io/last-applied-configuration":{}}},"f:spec":{".":{},"f:apply":{},"f:deletionPolicy":{},"f:drift":{},"f:interval":{},"f:source":{".":{},"f:inline":{".":{},"f:main.tf":{}}},"f:suspend":{},"f:workspace":{}}},"manager":"kubectl-client-side-apply","operation":"Update","time":"2026-12-29T14:29:56Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:finalizers":{".":{},"v:\"furrow.dev/finalizer\"":{}}}},"manager":"unknown","operation":"Update","time":"2026-12-29T14:29:56Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:spec":{"f:backend":{".":{},"f:migrateFrom":{},"f:s3":{".":{},"f:bucket":{},"f:dynamodbTable":{},"f:key":{},"f:region":{}}},"f:credentials":{".":{},"f:secretRef":{".":{},"f:name":{}}}}},"manager":"kubectl-patch","operation":"Update","time":"2026-12-29T14:29:57Z"}]
   name: migrated
   namespace: team
-  uid: 2472fbbb-bfec-4596-b5f2-c87796aa51fb
+  uid: 1ae7dd71-8863-42ba-918e-5b4638d920c9
 spec:
   apply: Safe
   backend:
@@ -787,13 +787,13 @@ spec:
   workspace: default
 status:
   conditions:
-  - lastTransitionTime: 2026-12-29T14:18:39Z
+  - lastTransitionTime: 2026-12-29T14:29:57Z
     message: The resources match the configuration
     observedGeneration: 2
     reason: InSync
     status: 'True'
     type: Ready
-  - lastTransitionTime: 2026-12-29T14:18:39Z
+  - lastTransitionTime: 2026-12-29T14:29:57Z
     message: No drift
     observedGeneration: 2
     reason: NoDrift
@@ -801,11 +801,11 @@ status:
     type: Drifted
   lastAppliedRevision: sha256:a10066d7c17f
   lastAttemptedRevision: sha256:a10066d7c17f
-  lastCheckedAt: 2026-12-29T14:18:39Z
+  lastCheckedAt: 2026-12-29T14:29:57Z
   observedGeneration: 2
   outputs:
     ids:
-      a: d68cccc6-8894-456d-b002-826226474374
+      a: 6b4d0be2-5b20-48e4-be06-74aa6bff9451
   plan:
     add: 0
     change: 0
@@ -814,12 +814,12 @@ status:
   runs:
   - configMaps:
     - migrated-run-1
-    duration: 233ms
+    duration: 407ms
     number: 1
     outcome: Applied
-    planId: p853be5c6ae130f1d3071018d
+    planId: p1e13ab68e4571481b3a22644
     revision: sha256:a10066d7c17f
-    startedAt: 2026-12-29T14:18:39Z
+    startedAt: 2026-12-29T14:29:56Z
     summary: 1 to add, 0 to change, 0 to destroy
   state:
     location: s3://state/migrated.tfstate
@@ -830,14 +830,14 @@ apiVersion: furrow.dev/v1alpha1
 kind: Workspace
 metadata:
   annotations: {}
-  creationTimestamp: 2026-12-29T14:18:43Z
+  creationTimestamp: 2026-12-29T14:30:02Z
   finalizers:
   - furrow.dev/finalizer
   generation: 2
-  managedFields: [{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:status":{"f:conditions":{},"f:interrupted":{},"f:lastAppliedRevision":{},"f:lastAttemptedRevision":{},"f:lastCheckedAt":{},"f:observedGeneration":{},"f:outputs":{},"f:runs":{},"f:state":{"f:location":{},"f:resources":{},"f:serial":{}}}},"manager":"furrow","operation":"Apply","subresource":"status","time":"2026-12-29T14:18:49Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:annotations":{".":{},"f:kubectl.kubernetes.io/last-applied-configuration":{}}},"f:spec":{".":{},"f:apply":{},"f:backend":{".":{},"f:s3":{".":{},"f:bucket":{},"f:dynamodbTable":{},"f:key":{},"f:region":{}}},"f:credentials":{".":{},"f:secretRef":{".":{},"f:name":{}}},"f:deletionPolicy":{},"f:drift":{},"f:interval":{},"f:source":{".":{},"f:inline":{".":{},"f:main.tf":{}}},"f:suspend":{},"f:workspace":{}}},"manager":"kubectl-client-side-apply","operation":"Update","time":"2026-12-29T14:18:43Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:spec":{"f:vars":{}}},"manager":"kubectl-patch","operation":"Update","time":"2026-12-29T14:18:43Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:finalizers":{".":{},"v:\"furrow.dev/finalizer\"":{}}}},"manager":"unknown","operation":"Update","time":"2026-12-29T14:18:43Z"}]
+  managedFields: [{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:status":{"f:conditions":{},"f:interrupted":{},"f:lastAppliedRevision":{},"f:lastAttemptedRevision":{},"f:lastCheckedAt":{},"f:observedGeneration":{},"f:outputs":{},"f:runs":{},"f:state":{"f:location":{},"f:resources":{},"f:serial":{}}}},"manager":"furrow","operation":"Apply","subresource":"status","time":"2026-12-29T14:30:10Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:annotations":{".":{},"f:kubectl.kubernetes.io/last-applied-configuration":{}}},"f:spec":{".":{},"f:apply":{},"f:backend":{".":{},"f:s3":{".":{},"f:bucket":{},"f:dynamodbTable":{},"f:key":{},"f:region":{}}},"f:credentials":{".":{},"f:secretRef":{".":{},"f:name":{}}},"f:deletionPolicy":{},"f:drift":{},"f:interval":{},"f:source":{".":{},"f:inline":{".":{},"f:main.tf":{}}},"f:suspend":{},"f:workspace":{}}},"manager":"kubectl-client-side-apply","operation":"Update","time":"2026-12-29T14:30:02Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:finalizers":{".":{},"v:\"furrow.dev/finalizer\"":{}}}},"manager":"unknown","operation":"Update","time":"2026-12-29T14:30:02Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:spec":{"f:vars":{}}},"manager":"kubectl-patch","operation":"Update","time":"2026-12-29T14:30:03Z"}]
   name: parked
   namespace: team
-  uid: 7769efaf-b698-4f6d-80e5-645f0f962962
+  uid: f5b266d1-5408-4dfe-8995-3a9aa1bbdf26
 spec:
   apply: Safe
   backend:
@@ -871,20 +871,20 @@ spec:
   workspace: default
 status:
   conditions:
-  - lastTransitionTime: 2026-12-29T14:18:49Z
-    message: 'The AWS credentials have expired. Furrow tries again, and takes new ones as soon as their source has them. not allowed to write s3://state/parked.tfstate: the fault proxy says no (ExpiredToken). No change starts until the state is stored. Meanwhile it is in the Secret furrow-system/furrow-parked-7769efaf-b698-4f6d-80e5-645f0f962962'
+  - lastTransitionTime: 2026-12-29T14:30:10Z
+    message: 'The AWS credentials have expired. Furrow tries again, and takes new ones as soon as their source has them. not allowed to write s3://state/parked.tfstate: the fault proxy says no (ExpiredToken). No change starts until the state is stored. Meanwhile it is in the Secret furrow-system/furrow-parked-f5b266d1-5408-4dfe-8995-3a9aa1bbdf26'
     observedGeneration: 2
     reason: StateNotSaved
     status: 'False'
     type: Ready
-  - lastTransitionTime: 2026-12-29T14:18:43Z
+  - lastTransitionTime: 2026-12-29T14:30:02Z
     message: No drift
     observedGeneration: 1
     reason: NoDrift
     status: 'False'
     type: Drifted
-  - lastTransitionTime: 2026-12-29T14:18:43Z
-    message: 'The AWS credentials have expired. Furrow tries again, and takes new ones as soon as their source has them. not allowed to write s3://state/parked.tfstate: the fault proxy says no (ExpiredToken). No change starts until the state is stored. Meanwhile it is in the Secret furrow-system/furrow-parked-7769efaf-b698-4f6d-80e5-645f0f962962'
+  - lastTransitionTime: 2026-12-29T14:30:03Z
+    message: 'The AWS credentials have expired. Furrow tries again, and takes new ones as soon as their source has them. not allowed to write s3://state/parked.tfstate: the fault proxy says no (ExpiredToken). No change starts until the state is stored. Meanwhile it is in the Secret furrow-system/furrow-parked-f5b266d1-5408-4dfe-8995-3a9aa1bbdf26'
     observedGeneration: 2
     reason: StateNotSaved
     status: 'True'
@@ -893,29 +893,29 @@ status:
   - address: terraform_data.x["b"]
   lastAppliedRevision: sha256:a10066d7c17f
   lastAttemptedRevision: sha256:a10066d7c17f
-  lastCheckedAt: 2026-12-29T14:18:43Z
+  lastCheckedAt: 2026-12-29T14:30:02Z
   observedGeneration: 2
   outputs:
     ids:
-      a: a7ae28ea-2272-4356-9abe-c9bcd67a7f6f
+      a: 608a4262-4b31-4230-9f3d-4c90e4ecbb98
   runs:
   - configMaps:
     - parked-run-2
     duration: 6s
     number: 2
     outcome: StateNotSaved
-    planId: p5b3a61f147d1c5f8bfe91f43
+    planId: p19bdedf8f64ba955f2f034a7
     revision: sha256:a10066d7c17f
-    startedAt: 2026-12-29T14:18:43Z
+    startedAt: 2026-12-29T14:30:03Z
     summary: 1 to add, 0 to change, 0 to destroy
   - configMaps:
     - parked-run-1
-    duration: 421ms
+    duration: 521ms
     number: 1
     outcome: Applied
-    planId: pd28bd7496e71da76af553590
+    planId: p30de56f22f9fa33c65ca147f
     revision: sha256:a10066d7c17f
-    startedAt: 2026-12-29T14:18:43Z
+    startedAt: 2026-12-29T14:30:02Z
     summary: 1 to add, 0 to change, 0 to destroy
   state:
     location: s3://state/parked.tfstate
@@ -926,14 +926,14 @@ apiVersion: furrow.dev/v1alpha1
 kind: Workspace
 metadata:
   annotations: {}
-  creationTimestamp: 2026-12-29T14:18:33Z
+  creationTimestamp: 2026-12-29T14:29:48Z
   finalizers:
   - furrow.dev/finalizer
   generation: 2
-  managedFields: [{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:status":{"f:conditions":{},"f:handledRequests":{},"f:lastAppliedRevision":{},"f:lastAttemptedRevision":{},"f:lastCheckedAt":{},"f:observedGeneration":{},"f:outputs":{},"f:plan":{"f:add":{},"f:change":{},"f:destroy":{},"f:summary":{}},"f:runs":{},"f:state":{"f:location":{},"f:resources":{},"f:serial":{}}}},"manager":"furrow","operation":"Apply","subresource":"status","time":"2026-12-29T14:18:34Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:annotations":{".":{},"f:kubectl.kubernetes.io/last-applied-configuration":{}}},"f:spec":{".":{},"f:apply":{},"f:deletionPolicy":{},"f:drift":{},"f:interval":{},"f:outputs":{".":{},"f:configMapName":{},"f:secretName":{}},"f:source":{".":{},"f:inline":{".":{},"f:main.tf":{}}},"f:suspend":{},"f:workspace":{}}},"manager":"kubectl-client-side-apply","operation":"Update","time":"2026-12-29T14:18:33Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:finalizers":{".":{},"v:\"furrow.dev/finalizer\"":{}}}},"manager":"unknown","operation":"Update","time":"2026-12-29T14:18:33Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:spec":{"f:requests":{".":{},"k:{\"id\":\"r1\"}":{".":{},"f:id":{},"f:replace":{}}}}},"manager":"kubectl-patch","operation":"Update","time":"2026-12-29T14:18:34Z"}]
+  managedFields: [{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:status":{"f:conditions":{},"f:handledRequests":{},"f:lastAppliedRevision":{},"f:lastAttemptedRevision":{},"f:lastCheckedAt":{},"f:observedGeneration":{},"f:outputs":{},"f:plan":{"f:add":{},"f:change":{},"f:destroy":{},"f:summary":{}},"f:runs":{},"f:state":{"f:location":{},"f:resources":{},"f:serial":{}}}},"manager":"furrow","operation":"Apply","subresource":"status","time":"2026-12-29T14:29:49Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:annotations":{".":{},"f:kubectl.kubernetes.io/last-applied-configuration":{}}},"f:spec":{".":{},"f:apply":{},"f:deletionPolicy":{},"f:drift":{},"f:interval":{},"f:outputs":{".":{},"f:configMapName":{},"f:secretName":{}},"f:source":{".":{},"f:inline":{".":{},"f:main.tf":{}}},"f:suspend":{},"f:workspace":{}}},"manager":"kubectl-client-side-apply","operation":"Update","time":"2026-12-29T14:29:48Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:finalizers":{".":{},"v:\"furrow.dev/finalizer\"":{}}}},"manager":"unknown","operation":"Update","time":"2026-12-29T14:29:48Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:spec":{"f:requests":{".":{},"k:{\"id\":\"r1\"}":{".":{},"f:id":{},"f:replace":{}}}}},"manager":"kubectl-patch","operation":"Update","time":"2026-12-29T14:29:49Z"}]
   name: settled
   namespace: team
-  uid: 285cbf7d-5ac4-406c-8e56-9a4b3ff86956
+  uid: af13e6f1-4b18-40d5-9432-21bd12623357
 spec:
   apply: Auto
   deletionPolicy: Retain
@@ -961,13 +961,13 @@ spec:
   workspace: default
 status:
   conditions:
-  - lastTransitionTime: 2026-12-29T14:18:34Z
+  - lastTransitionTime: 2026-12-29T14:29:49Z
     message: 'Applied: 1 to add, 0 to change, 1 to destroy'
     observedGeneration: 2
     reason: Applied
     status: 'True'
     type: Ready
-  - lastTransitionTime: 2026-12-29T14:18:34Z
+  - lastTransitionTime: 2026-12-29T14:29:49Z
     message: No drift
     observedGeneration: 2
     reason: NoDrift
@@ -977,11 +977,11 @@ status:
   - r1
   lastAppliedRevision: sha256:a10066d7c17f
   lastAttemptedRevision: sha256:a10066d7c17f
-  lastCheckedAt: 2026-12-29T14:18:34Z
+  lastCheckedAt: 2026-12-29T14:29:49Z
   observedGeneration: 2
   outputs:
     ids:
-      a: 6b4d9d18-39ae-42d5-8417-1133e5dc76d4
+      a: f98ec3ab-51f7-411f-a43e-4a8fca87292b
   plan:
     add: 0
     change: 0
@@ -990,21 +990,21 @@ status:
   runs:
   - configMaps:
     - settled-run-2
-    duration: 207ms
+    duration: 346ms
     number: 2
     outcome: Applied
-    planId: p83cd22a4d4073e6027716ece
+    planId: pb44479967e53eb9b411e0a11
     revision: sha256:a10066d7c17f
-    startedAt: 2026-12-29T14:18:34Z
+    startedAt: 2026-12-29T14:29:49Z
     summary: 1 to add, 0 to change, 1 to destroy
   - configMaps:
     - settled-run-1
-    duration: 307ms
+    duration: 404ms
     number: 1
     outcome: Applied
-    planId: p0f8ec66e51b566271a2e29c1
+    planId: p6fc514b23bbd82abe2a2afc3
     revision: sha256:a10066d7c17f
-    startedAt: 2026-12-29T14:18:33Z
+    startedAt: 2026-12-29T14:29:48Z
     summary: 1 to add, 0 to change, 0 to destroy
   state:
     location: secret://furrow-system/tfstate-default-team-settled-xf4ec7ffb8912d006
@@ -1015,14 +1015,14 @@ apiVersion: furrow.dev/v1alpha1
 kind: Workspace
 metadata:
   annotations: {}
-  creationTimestamp: 2026-12-29T14:18:40Z
+  creationTimestamp: 2026-12-29T14:29:59Z
   finalizers:
   - furrow.dev/finalizer
   generation: 1
-  managedFields: [{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:status":{"f:conditions":{},"f:lastAppliedRevision":{},"f:lastAttemptedRevision":{},"f:lastCheckedAt":{},"f:observedGeneration":{},"f:outputs":{},"f:plan":{"f:add":{},"f:change":{},"f:destroy":{},"f:summary":{}},"f:runs":{},"f:state":{"f:location":{},"f:resources":{},"f:serial":{}}}},"manager":"furrow","operation":"Apply","subresource":"status","time":"2026-12-29T14:18:41Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:annotations":{".":{},"f:kubectl.kubernetes.io/last-applied-configuration":{}}},"f:spec":{".":{},"f:apply":{},"f:backend":{".":{},"f:s3":{".":{},"f:bucket":{},"f:dynamodbTable":{},"f:key":{},"f:region":{}}},"f:credentials":{".":{},"f:secretRef":{".":{},"f:name":{}}},"f:deletionPolicy":{},"f:drift":{},"f:interval":{},"f:source":{".":{},"f:inline":{".":{},"f:main.tf":{}}},"f:suspend":{},"f:workspace":{}}},"manager":"kubectl-client-side-apply","operation":"Update","time":"2026-12-29T14:18:40Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:finalizers":{".":{},"v:\"furrow.dev/finalizer\"":{}}}},"manager":"unknown","operation":"Update","time":"2026-12-29T14:18:40Z"}]
+  managedFields: [{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:status":{"f:conditions":{},"f:lastAppliedRevision":{},"f:lastAttemptedRevision":{},"f:lastCheckedAt":{},"f:observedGeneration":{},"f:outputs":{},"f:plan":{"f:add":{},"f:change":{},"f:destroy":{},"f:summary":{}},"f:runs":{},"f:state":{"f:location":{},"f:resources":{},"f:serial":{}}}},"manager":"furrow","operation":"Apply","subresource":"status","time":"2026-12-29T14:30:00Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:annotations":{".":{},"f:kubectl.kubernetes.io/last-applied-configuration":{}}},"f:spec":{".":{},"f:apply":{},"f:backend":{".":{},"f:s3":{".":{},"f:bucket":{},"f:dynamodbTable":{},"f:key":{},"f:region":{}}},"f:credentials":{".":{},"f:secretRef":{".":{},"f:name":{}}},"f:deletionPolicy":{},"f:drift":{},"f:interval":{},"f:source":{".":{},"f:inline":{".":{},"f:main.tf":{}}},"f:suspend":{},"f:workspace":{}}},"manager":"kubectl-client-side-apply","operation":"Update","time":"2026-12-29T14:29:59Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:finalizers":{".":{},"v:\"furrow.dev/finalizer\"":{}}}},"manager":"unknown","operation":"Update","time":"2026-12-29T14:29:59Z"}]
   name: untidy
   namespace: team
-  uid: 22a97873-6fc0-40b7-b9a0-6407e403e316
+  uid: 64980483-1b86-4d84-a35d-ea3074271b23
 spec:
   apply: Safe
   backend:
@@ -1052,13 +1052,13 @@ spec:
   workspace: dev
 status:
   conditions:
-  - lastTransitionTime: 2026-12-29T14:18:41Z
+  - lastTransitionTime: 2026-12-29T14:30:00Z
     message: 'Applied: 1 to add, 0 to change, 0 to destroy'
     observedGeneration: 1
     reason: Applied
     status: 'True'
     type: Ready
-  - lastTransitionTime: 2026-12-29T14:18:41Z
+  - lastTransitionTime: 2026-12-29T14:30:00Z
     message: No drift
     observedGeneration: 1
     reason: NoDrift
@@ -1066,11 +1066,11 @@ status:
     type: Drifted
   lastAppliedRevision: sha256:a10066d7c17f
   lastAttemptedRevision: sha256:a10066d7c17f
-  lastCheckedAt: 2026-12-29T14:18:41Z
+  lastCheckedAt: 2026-12-29T14:30:00Z
   observedGeneration: 1
   outputs:
     ids:
-      a: 5a6fea2a-75d5-474d-9a8c-adb1d661ccd5
+      a: 1c3ec5e5-de22-49d9-a3e7-00e675fbaa02
   plan:
     add: 0
     change: 0
@@ -1079,12 +1079,12 @@ status:
   runs:
   - configMaps:
     - untidy-run-1
-    duration: 499ms
+    duration: 674ms
     number: 1
     outcome: Applied
-    planId: p24d55cfd6465cd213444c356
+    planId: p9840b75204a8e36a6dff0e16
     revision: sha256:a10066d7c17f
-    startedAt: 2026-12-29T14:18:40Z
+    startedAt: 2026-12-29T14:29:59Z
     summary: 1 to add, 0 to change, 0 to destroy
   state:
     location: s3://state/env:/dev/./net/terraform.tfstate
@@ -1095,14 +1095,14 @@ apiVersion: furrow.dev/v1alpha1
 kind: Workspace
 metadata:
   annotations: {}
-  creationTimestamp: 2026-12-29T14:18:34Z
+  creationTimestamp: 2026-12-29T14:29:49Z
   finalizers:
   - furrow.dev/finalizer
   generation: 2
-  managedFields: [{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:status":{"f:conditions":{},"f:lastAppliedRevision":{},"f:lastAttemptedRevision":{},"f:lastCheckedAt":{},"f:observedGeneration":{},"f:outputs":{},"f:plan":{"f:add":{},"f:change":{},"f:destroy":{},"f:summary":{}},"f:runs":{},"f:state":{"f:location":{},"f:resources":{},"f:serial":{}}}},"manager":"furrow","operation":"Apply","subresource":"status","time":"2026-12-29T14:18:35Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:annotations":{".":{},"f:kubectl.kubernetes.io/last-applied-configuration":{}}},"f:spec":{".":{},"f:apply":{},"f:deletionPolicy":{},"f:drift":{},"f:interval":{},"f:outputs":{".":{},"f:secretName":{}},"f:source":{".":{},"f:inline":{".":{},"f:main.tf":{}}},"f:workspace":{}}},"manager":"kubectl-client-side-apply","operation":"Update","time":"2026-12-29T14:18:34Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:finalizers":{".":{},"v:\"furrow.dev/finalizer\"":{}}}},"manager":"unknown","operation":"Update","time":"2026-12-29T14:18:34Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:spec":{"f:suspend":{}}},"manager":"kubectl-patch","operation":"Update","time":"2026-12-29T14:18:35Z"}]
+  managedFields: [{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:status":{"f:conditions":{},"f:lastAppliedRevision":{},"f:lastAttemptedRevision":{},"f:lastCheckedAt":{},"f:observedGeneration":{},"f:outputs":{},"f:plan":{"f:add":{},"f:change":{},"f:destroy":{},"f:summary":{}},"f:runs":{},"f:state":{"f:location":{},"f:resources":{},"f:serial":{}}}},"manager":"furrow","operation":"Apply","subresource":"status","time":"2026-12-29T14:29:51Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:annotations":{".":{},"f:kubectl.kubernetes.io/last-applied-configuration":{}}},"f:spec":{".":{},"f:apply":{},"f:deletionPolicy":{},"f:drift":{},"f:interval":{},"f:outputs":{".":{},"f:secretName":{}},"f:source":{".":{},"f:inline":{".":{},"f:main.tf":{}}},"f:workspace":{}}},"manager":"kubectl-client-side-apply","operation":"Update","time":"2026-12-29T14:29:49Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:finalizers":{".":{},"v:\"furrow.dev/finalizer\"":{}}}},"manager":"unknown","operation":"Update","time":"2026-12-29T14:29:49Z"},{"apiVersion":"furrow.dev/v1alpha1","fieldsType":"FieldsV1","fieldsV1":{"f:spec":{"f:suspend":{}}},"manager":"kubectl-patch","operation":"Update","time":"2026-12-29T14:29:51Z"}]
   name: upstream
   namespace: team
-  uid: 77fb2053-0541-445a-ab27-f1d3094feac0
+  uid: abb0fbf9-c078-4c45-8bb4-15acff6239d7
 spec:
   apply: Safe
   deletionPolicy: Retain
@@ -1124,13 +1124,13 @@ spec:
   workspace: default
 status:
   conditions:
-  - lastTransitionTime: 2026-12-29T14:18:34Z
+  - lastTransitionTime: 2026-12-29T14:29:50Z
     message: No run starts while spec.suspend is true
     observedGeneration: 2
     reason: Suspended
     status: 'True'
     type: Ready
-  - lastTransitionTime: 2026-12-29T14:18:34Z
+  - lastTransitionTime: 2026-12-29T14:29:50Z
     message: No drift
     observedGeneration: 1
     reason: NoDrift
@@ -1138,7 +1138,7 @@ status:
     type: Drifted
   lastAppliedRevision: sha256:e1ca4dd45319
   lastAttemptedRevision: sha256:e1ca4dd45319
-  lastCheckedAt: 2026-12-29T14:18:34Z
+  lastCheckedAt: 2026-12-29T14:29:50Z
   observedGeneration: 2
   outputs:
     port: 5432
@@ -1150,12 +1150,12 @@ status:
   runs:
   - configMaps:
     - upstream-run-1
-    duration: 414ms
+    duration: 647ms
     number: 1
     outcome: Applied
-    planId: p78c3e88c42a23adf1db272b1
+    planId: p5e5d64563f9fbc01d8cea3d3
     revision: sha256:e1ca4dd45319
-    startedAt: 2026-12-29T14:18:34Z
+    startedAt: 2026-12-29T14:29:49Z
     summary: 1 to add, 0 to change, 0 to destroy
   state:
     location: secret://furrow-system/tfstate-default-team-upstream-x4d3d6b21235e3579
