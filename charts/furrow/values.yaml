@@ -54,9 +54,9 @@ shards: []
 # How many runs go at once. Runs that follow an edit or an approval do not wait for routine checks,
 # so up to this many of each kind may be running.
 concurrency: 8
-# How many provider processes run at once. Set this to the number of combinations of AWS identity
-# and region, plus two. Allow about 150 MB of memory for each process of the AWS provider.
-maxProviders: 12
+# A limit on the number of provider processes. Without it, only their memory is limited. A run that
+# needs more processes than this is slow, because its processes take turns.
+maxProviders: null
 # How many objects a second providers may read in one AWS account and region. 0 means no limit.
 awsCallRate: 20
 # Lists EC2 objects at this interval, and checks a Workspace at once if one of its objects has changed.

@@ -23,7 +23,7 @@ use aws_smithy_types::error::ErrorMetadata;
 
 pub use clients::Clients;
 pub use options::{AssumeRole, Endpoints, Keys, Metadata, Options, Role, Transport, WebIdentity};
-pub use pace::{Pace, Paces, Traffic};
+pub use pace::{Charge, Observed, Pace, Paces, Traffic};
 pub use reach::Reach;
 pub use renewed::Renewed;
 

@@ -1,4 +1,7 @@
 //! How fast each account and region may be called. The rate halves when AWS throttles.
+//!
+//! Some calls to a provider, such as reading `aws_partition`, send no request. No list names them.
+//! A kind of call is free from the time that one is seen to send nothing, until one is seen to send.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
@@ -19,7 +22,7 @@ const ECHO: Duration = Duration::from_secs(2);
 const THROTTLED: [&str; 5] =
     ["RequestLimitExceeded", "Throttling", "TooManyRequests", "SlowDown", "Rate exceeded"];
 
-/// Those of all accounts.
+/// The paces of all accounts.
 pub struct Paces {
     /// Calls a second. Zero means no limit.
     rate: f64,
@@ -33,8 +36,25 @@ struct Known {
     accounts: HashMap<String, Weak<Pace>>,
 }
 
-/// That of one account and region.
+/// The pace of one account and region. It has no bucket if there is no limit.
 pub struct Pace(Option<Mutex<Bucket>>);
+
+/// One call to a provider, from before it is sent until [`Charge::settle`] is told what it did.
+pub struct Charge<'a> {
+    pace: &'a Pace,
+    kind: String,
+    /// How long to wait for the token that the call has taken. A free call has taken none.
+    pause: Option<Duration>,
+}
+
+/// Whether a provider's process sent requests while it answered a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Observed {
+    NoRequest,
+    /// The requests may be those of another call that was in flight at the same time.
+    Requests,
+    Unknown,
+}
 
 struct Bucket {
     full_rate: f64,
@@ -43,6 +63,10 @@ struct Bucket {
     tokens: f64,
     filled: Instant,
     slowed: Option<Instant>,
+    /// The tokens that have been taken and not given back.
+    spent: u64,
+    /// The kinds of call that sent no request when they were last observed.
+    free_kinds: HashSet<String>,
 }
 
 /// One run's calls to AWS.
@@ -88,6 +112,17 @@ impl Pace {
         self.0.as_ref().map_or(Duration::ZERO, |bucket| lock(bucket).take(Instant::now()))
     }
 
+    /// Counts one call to a provider, unless calls of its `kind` are known to send no request.
+    pub fn charge(&self, kind: String) -> Charge<'_> {
+        let bucket = self.0.as_ref().map(lock).filter(|it| !it.free_kinds.contains(&kind));
+        Charge { pace: self, pause: bucket.map(|mut it| it.take(Instant::now())), kind }
+    }
+
+    /// How many calls have been counted against the limit.
+    pub fn counted(&self) -> u64 {
+        self.0.as_ref().map_or(0, |bucket| lock(bucket).spent)
+    }
+
     /// Slows down if `error`, a code or a provider's message, says that AWS throttles.
     pub fn heed(&self, error: &str) {
         if let Some(bucket) = &self.0
@@ -99,16 +134,52 @@ impl Pace {
     }
 }
 
+impl Charge<'_> {
+    /// How long the call should wait before it is sent.
+    pub fn pause(&self) -> Duration {
+        self.pause.unwrap_or_default()
+    }
+
+    /// Corrects the count by what the call was seen to do. `errors` are those in its reply.
+    pub fn settle(self, observed: Observed, errors: impl Iterator<Item = String>) {
+        let has_failed = errors.inspect(|error| self.pace.heed(error)).count() > 0;
+        let Some(mut bucket) = self.pace.0.as_ref().map(lock) else { return };
+        match observed {
+            // A call that failed may have stopped before its request, or have had no answer.
+            Observed::NoRequest if !has_failed => {
+                if self.pause.is_some() {
+                    bucket.give_back();
+                }
+                bucket.free_kinds.insert(self.kind);
+            }
+            Observed::Requests => {
+                if self.pause.is_none() {
+                    bucket.take(Instant::now());
+                }
+                bucket.free_kinds.remove(&self.kind);
+            }
+            Observed::NoRequest | Observed::Unknown => {}
+        }
+    }
+}
+
 impl Bucket {
     fn new(rate: f64, now: Instant) -> Self {
-        Self { full_rate: rate, rate, tokens: rate * BURST, filled: now, slowed: None }
+        let (tokens, free_kinds) = (rate * BURST, HashSet::new());
+        Self { full_rate: rate, rate, tokens, filled: now, slowed: None, spent: 0, free_kinds }
     }
 
     /// How long the caller must wait for its token.
     fn take(&mut self, now: Instant) -> Duration {
         self.fill(now);
         self.tokens -= 1.;
+        self.spent += 1;
         Duration::from_secs_f64((-self.tokens / self.rate).max(0.))
+    }
+
+    fn give_back(&mut self) {
+        self.tokens += 1.;
+        self.spent -= 1;
     }
 
     /// The new rate, unless this is an echo.
@@ -160,6 +231,25 @@ mod tests {
         let mut bucket = Bucket::new(10., now);
         let waits = Vec::from_iter((0..120).map(|_| bucket.take(now).as_millis()));
         assert_eq!([waits[99], waits[100], waits[119]], [0, 100, 2000]);
+    }
+
+    #[test]
+    fn a_kind_of_call_is_free_only_while_it_is_seen_to_send_nothing() {
+        let pace = Pace(Some(Bucket::new(1., Instant::now()).into()));
+        (0..100).for_each(|_| _ = pace.reserve());
+        let waits = |kind: &str, observed, error: Option<&str>| {
+            let charge = pace.charge(kind.into());
+            let waits = !charge.pause().is_zero();
+            charge.settle(observed, error.map(String::from).into_iter());
+            (waits, pace.counted() - 100)
+        };
+        assert_eq!(waits("local", Observed::Unknown, None), (true, 1));
+        assert_eq!(waits("local", Observed::NoRequest, Some("timed out")), (true, 2));
+        assert_eq!(waits("local", Observed::NoRequest, None), (true, 2));
+        assert_eq!(waits("local", Observed::Unknown, None), (false, 2));
+        assert_eq!(waits("other", Observed::Unknown, None), (true, 3));
+        assert_eq!(waits("local", Observed::Requests, None), (false, 4));
+        assert_eq!(waits("local", Observed::Unknown, None), (true, 5));
     }
 
     #[test]

@@ -137,7 +137,7 @@ impl Context {
     pub fn pool(&self) -> Result<&Pool, Diagnostic> {
         let schemas = self.installer()?.cache_dir().join("schemas");
         // One run needs all its configurations at once, and has the machine to itself.
-        let limits = Limits { processes: 256, ..Limits::default() };
+        let limits = Limits { memory_budget: u64::MAX, processes: Some(256), ..Limits::default() };
         let start = async { Pool::new(limits, Some(schemas)) };
         Ok(self.pool.get_or_init(|| self.finish(start)))
     }

@@ -15,6 +15,7 @@ mod plan;
 pub mod plan_file;
 mod planning;
 mod propose;
+mod provider_use;
 pub mod render;
 mod validate;
 mod walk;
@@ -35,7 +36,7 @@ use crate::addr::{AbsInstance, Name, Provider};
 use crate::config::Config;
 use crate::diag::{Diagnostic, Diagnostics};
 use crate::lang::Expr;
-use crate::provider::Providers;
+use crate::provider::{Admission, Providers};
 use crate::provisioner::Host;
 use crate::state::State;
 use crate::value::Value;
@@ -97,6 +98,12 @@ impl Engine {
             planning::plan(&engine, state, options, schemas).await
         })
         .await
+    }
+
+    /// Waits until the provider pool has room to apply `plan`. Call it before taking the state's
+    /// lock, and hold the result until the apply has ended. Dropping the future gives up the wait.
+    pub async fn admit(&self, plan: &Plan) -> Admission {
+        self.providers.admit(&provider_use::changing_providers(plan)).await
     }
 
     /// Carries out `plan`, which must come from this configuration and the state now stored.

@@ -48,9 +48,9 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", default_value = "30m", value_parser = humantime::parse_duration)]
     pub grace_period: Duration,
 
-    /// How many provider processes may run at once
-    #[arg(long, value_name = "N", default_value = "12")]
-    pub max_providers: NonZeroUsize,
+    /// How many provider processes may run at once; without it, only their memory is limited
+    #[arg(long, value_name = "N")]
+    pub max_providers: Option<NonZeroUsize>,
 
     /// How many objects a second providers may read in one AWS account and region; 0 for no limit
     #[arg(long, value_name = "N", default_value = "20")]

@@ -27,8 +27,9 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use async_trait::async_trait;
+use tokio::sync::watch;
 
-pub use pool::{Directory, Isolation, Limits, Pool, RunSettings, Stats};
+pub use pool::{Admission, Directory, Isolation, Limits, Pool, RunSettings, Stats, Wait};
 pub use schema::{Attribute, Block, Function, Nested, Nesting, Parameter, ProviderSchema, Schema};
 pub use stored::Stored;
 
@@ -54,15 +55,32 @@ pub trait Providers: Send + Sync {
 
     /// Validates `config`, which may hold unknown values, and configures the provider with it.
     ///
-    /// The result holds no process, so a run may keep any number of them.
+    /// The result keeps its process until it is dropped, so drop it after its last call.
     async fn configured(
         &self,
         provider: &addr::Provider,
         config: &Value,
     ) -> Reply<Arc<dyn Provider>>;
 
-    /// The view that an apply must use: its processes serve nobody else until it is dropped.
-    fn leased(&self) -> Arc<dyn Providers>;
+    /// The view for one plan. `expected` has the provider of each configuration that it may use.
+    ///
+    /// A plan that finds its processes warm never waits for memory. Any other waits to be admitted
+    /// before it starts its first process, and stays admitted until the view is dropped.
+    fn for_plan(&self, expected: &[addr::Provider]) -> Arc<dyn Providers>;
+
+    /// The view that an apply must use, whose processes serve nobody else while it keeps them.
+    /// Unless the run holds an [`Admission`], the apply waits for one at its first call.
+    fn for_apply(&self, expected: &[addr::Provider]) -> Arc<dyn Providers>;
+
+    /// Waits until the pool has room for an apply that uses the `expected` configurations. Call it
+    /// before taking the state's lock: while the result is held, the run never waits for memory.
+    ///
+    /// Dropping the future gives up the run's place in the queue.
+    async fn admit(&self, expected: &[addr::Provider]) -> Admission;
+
+    /// Says why the run is waiting for the pool, or `None` while it is not. This covers
+    /// [`admit`](Self::admit) and the calls of all the run's views.
+    fn waiting(&self) -> watch::Receiver<Option<Wait>>;
 
     /// Asks this view's calls in flight to end early. They still reply, with an error, and an apply
     /// may reply with the part that it made. Other runs notice nothing. Later calls work as usual.

@@ -1,9 +1,13 @@
 //! Providers through the command line, with OpenTofu as the judge.
 
+mod budget;
 mod calls;
+mod fleet;
+mod pace;
 mod pool;
 mod probe;
 mod rig;
+mod tags;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -94,8 +98,8 @@ fn a_result_that_contradicts_the_plan_is_an_error_and_is_kept() {
 }
 
 #[test]
-fn a_command_with_more_configurations_than_the_cap_finishes() {
-    let count = furrow::provider::Limits::default().processes + 2;
+fn a_command_starts_one_process_for_each_configuration() {
+    let count = 18;
     let region = |n| {
         format!(
             "provider probe {{\n alias = \"r{n}\"\n region = \"r{n}\"\n}}\n\
@@ -103,9 +107,11 @@ fn a_command_with_more_configurations_than_the_cap_finishes() {
              output r{n} {{ value = data.probe_process.r{n}.region }}\n"
         )
     };
-    let scratch = Probe::install().scratch(&(0..count).map(region).collect::<String>());
+    let probe = Probe::install();
+    let scratch = probe.scratch(&(0..count).map(region).collect::<String>());
     scratch.furrow("init").ok();
     scratch.furrow("apply -auto-approve").ok();
+    assert_eq!(probe.count("Start"), count);
     let state = scratch.state();
     assert!(
         (0..count).map(|n| format!("r{n}")).all(|name| state["outputs"][&name]["value"] == name)

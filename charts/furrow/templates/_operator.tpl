@@ -6,7 +6,9 @@
 - --cache-dir=/var/cache/furrow
 - --health-addr=0.0.0.0:8081
 - --concurrency={{ int .Values.concurrency }}
-- --max-providers={{ int .Values.maxProviders }}
+{{- with .Values.maxProviders }}
+- --max-providers={{ int . }}
+{{- end }}
 - --aws-call-rate={{ int .Values.awsCallRate }}
 - --drift-watch={{ ternary .Values.driftWatch.interval "0s" .Values.driftWatch.enabled }}
 - --plan-timeout={{ .Values.planTimeout }}

@@ -16,6 +16,7 @@ use ledger::Ledger;
 use super::eval::{Outcome, Pass, Phase};
 use super::graph::{Graph, Node};
 use super::order::{Order, Task, merged, order};
+use super::provider_use::ProviderUse;
 use super::{Action, Applied, Change, Engine, Plan, PlanMode, Saver, Schemas};
 use crate::addr::{AbsInstance, ConfigResource, DeposedKey, Mode, Name};
 use crate::diag::{Diagnostic, Diagnostics};
@@ -49,7 +50,8 @@ async fn carry_out(
     let (graph, _) = Graph::build(&engine.config, &plan.prior, schemas)?;
     let order = order(plan, &engine.config, &graph)?;
     let mut run = Pass::new(engine, &graph, schemas, Phase::Apply);
-    run.providers = engine.providers.leased();
+    let provider_use = ProviderUse::of_apply(plan, &graph, &order);
+    run.providers = engine.providers.for_apply(&provider_use.expected());
     run.functions.plan_time = Some(plan.timestamp);
     run.recalling = plan.options.mode != PlanMode::Normal;
     let mut variables = (*engine.variables).clone();
@@ -59,7 +61,9 @@ async fn carry_out(
     let applier =
         Applier { run: &run, plan, order: &order, ledger, saver, deposed: RefCell::default() };
     ledger.edit_quietly(|state| applier.prepare(state));
-    let work = run.walk(&order.needs, async |task| applier.perform(order.tasks[task]).await);
+    let work = run.walk(&order.needs, async |task| {
+        provider_use.step(&run, task, applier.perform(order.tasks[task])).await
+    });
     ledger.save_during(work, saver, &run).await;
     ledger.edit_quietly(|state| applier.conclude(state));
     Ok(run.finish().await)

@@ -95,6 +95,14 @@ impl Pass<'_> {
         self.prepared(address, key).map(|client| client.config.clone())
     }
 
+    /// Lets the pool have a configuration's process back. A later use configures it again.
+    pub fn release_provider(&self, address: &ProviderConfig) {
+        let mut clients = self.clients.borrow_mut();
+        for (_, client) in clients.iter_mut().filter(|((config, _), _)| config == address) {
+            *client = Rc::new(Client { config: client.config.clone(), provider: OnceCell::new() });
+        }
+    }
+
     pub(super) fn provider_schema(&self, provider: &addr::Provider) -> Outcome<&ProviderSchema> {
         let missing = || Diagnostic::error(format!("The provider {provider} is not installed"));
         Ok(self.schemas.get(provider).ok_or_else(missing)?)

@@ -21,6 +21,7 @@ use moves::Moves;
 
 use super::eval::{Each, Frame, Outcome, Pass, Phase};
 use super::graph::{Graph, Node};
+use super::provider_use::ProviderUse;
 use super::validate::{Depth, validate};
 use super::{Action, Change, Drift, Engine, Plan, PlanMode, PlanOptions, Schemas, origins};
 use crate::addr::{
@@ -51,6 +52,7 @@ pub(super) async fn plan(
 
     let timestamp = jiff::Timestamp::now();
     let mut run = Pass::new(engine, &graph, &schemas, Phase::Plan);
+    run.providers = engine.providers.for_plan(&ProviderUse::of_plan(&graph).expected());
     run.functions.plan_time = Some(timestamp);
     run.recalling = options.mode == PlanMode::Destroy;
     run.advisory = options.mode != PlanMode::Normal;
@@ -172,6 +174,12 @@ impl<'r, 'a> Planner<'r, 'a> {
             Node::Undeclared(block) => Box::pin(self.undeclared(block)).await,
             other => self.run.evaluate(other),
         };
+        // A destroy plan makes most of its calls after this walk, so it releases nothing early.
+        if self.options.mode == PlanMode::Destroy {
+            return self.run.walk(&graph.needs, visit).await;
+        }
+        let provider_use = ProviderUse::of_plan(graph);
+        let visit = async |node| provider_use.step(self.run, node, visit(node)).await;
         self.run.walk(&graph.needs, visit).await;
     }
 

@@ -171,7 +171,7 @@ fn context(
         interrupt: interrupt.clone(),
         claiming: Default::default(),
     };
-    let limits = Limits { processes: args.max_providers.get(), ..Limits::default() };
+    let limits = Limits { processes: args.max_providers.map(Into::into), ..Limits::default() };
     Context {
         args: args.clone(),
         client: client.clone(),

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use prost::Message;
 
 use super::convert::{Work, decode, encode, faulty, message, not_deferred, report};
-use super::{Method, Process, Transport, wire};
+use super::{Method, Process, Protocol, Transport, wire};
 use crate::addr::Mode;
 use crate::diag::Diagnostic;
 use crate::provider::{
@@ -316,6 +316,12 @@ pub async fn configure(process: &Process, request: Bytes) -> Reply<()> {
 pub fn accepts_config(reply: &Bytes) -> bool {
     let reply = message::<wire::ValidateProviderReply>(reply.clone());
     reply.is_ok_and(|reply| !report(reply.diagnostics, Work::Local).has_errors())
+}
+
+/// Names a remote method together with the resource type that its request is about.
+pub fn call_kind(method: Method, request: &Bytes) -> String {
+    let about = wire::AboutType::decode(request.clone()).unwrap_or_default();
+    format!("{} {}", method.name(Protocol::V6), about.type_name)
 }
 
 /// The texts of the diagnostics in the reply to a remote method.

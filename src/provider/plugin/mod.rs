@@ -7,6 +7,7 @@
 mod client;
 mod convert;
 mod grpc;
+mod meter;
 mod process;
 mod schema;
 mod spawn;
@@ -17,7 +18,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bytes::Bytes;
 
-pub(super) use client::{Client, accepts_config, complaints, configure, configure_request};
+pub(super) use client::{
+    Client, accepts_config, call_kind, complaints, configure, configure_request,
+};
 pub(super) use process::{Launch, Process};
 pub(super) use schema::{EncodedSchema, decode_schema};
 

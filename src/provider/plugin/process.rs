@@ -17,6 +17,7 @@ use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::grpc::{Connection, Failure};
+use super::meter::Meter;
 use super::spawn::spawn;
 use super::{Method, Protocol};
 use crate::addr;
@@ -51,6 +52,7 @@ pub struct Process {
     protocol: Protocol,
     connection: Connection,
     child: Supervised,
+    meter: Meter,
     folder: Mutex<Option<tempfile::TempDir>>,
 }
 
@@ -118,11 +120,16 @@ impl Process {
         tokio::spawn(connection.clone().drain("/plugin.GRPCStdio/StreamStdio"));
 
         tracing::debug!(provider = %launch.provider, pid = child.pid, "started a provider");
-        Ok(Self { provider: launch.provider.clone(), protocol, connection, child, folder })
+        let meter = Meter::new(child.pid);
+        Ok(Self { provider: launch.provider.clone(), protocol, connection, child, meter, folder })
     }
 
     pub(in crate::provider) fn protocol(&self) -> Protocol {
         self.protocol
+    }
+
+    pub(in crate::provider) fn meter(&self) -> &Meter {
+        &self.meter
     }
 
     /// Dropping the future cancels the call in the provider.
@@ -131,6 +138,7 @@ impl Process {
         method: Method,
         request: Bytes,
     ) -> Result<Bytes, Diagnostic> {
+        let _in_flight = self.meter.count(&request);
         let call = method.name(self.protocol);
         let path = format!("/tfplugin{}.Provider/{call}", self.protocol as u8);
         let name = || self.provider.short();

@@ -7,9 +7,15 @@ use std::io;
 use std::sync::{LazyLock, mpsc};
 use std::time::Duration;
 
+use backon::BlockingRetryable;
 use tokio::process::{Child, Command};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
+
+use crate::back_off::BackOff;
+
+const BUSY_RETRY: BackOff =
+    BackOff::new(Duration::from_millis(5), Duration::from_millis(40)).retries(8);
 
 type Job = Box<dyn FnOnce() + Send>;
 
@@ -37,15 +43,8 @@ pub(super) async fn spawn(mut command: Command) -> io::Result<Child> {
 
 /// A binary just installed is "busy" while a child forked meanwhile still has it open for writing.
 fn spawn_when_closed(command: &mut Command) -> io::Result<Child> {
-    for _ in 0..20 {
-        match command.spawn() {
-            Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy => {
-                std::thread::sleep(Duration::from_millis(10));
-            }
-            outcome => return outcome,
-        }
-    }
-    command.spawn()
+    let is_busy = |error: &io::Error| error.kind() == io::ErrorKind::ExecutableFileBusy;
+    (|| command.spawn()).retry(BUSY_RETRY).sleep(std::thread::sleep).when(is_busy).call()
 }
 
 #[cfg(target_os = "linux")]

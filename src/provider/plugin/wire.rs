@@ -431,6 +431,13 @@ pub struct ReadDataRequest {
     pub capabilities: Option<ClientCapabilities>,
 }
 
+/// What the requests for a read, an import, a data source and a change have in common.
+#[derive(Clone, PartialEq, Message)]
+pub struct AboutType {
+    #[prost(string, tag = "1")]
+    pub type_name: String,
+}
+
 /// What the replies to a read, an import and a data source have in common.
 #[derive(Clone, PartialEq, Message)]
 pub struct ReadingDiagnostics {

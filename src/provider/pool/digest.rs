@@ -1,4 +1,4 @@
-//! What tells processes, runs and binaries apart.
+//! The digests and ids that tell processes, runs and binaries apart.
 
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -8,12 +8,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use sha2::{Digest as _, Sha256};
 
-/// Stands for a list of byte strings. Keys hold credentials, which a digest does not keep about.
+/// Stands for a list of byte strings. Those may hold credentials, which a digest does not retain.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Digest(pub(super) [u8; 32]);
 
-/// Unique within this process.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// An id that is unique within this process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Id(pub(super) u64);
 
 impl Digest {
@@ -26,7 +26,7 @@ impl Digest {
         Self(hash.finalize().into())
     }
 
-    /// The identity of an executable, which links to it share. Reading a gigabyte to hash it would
+    /// Identifies an executable, and is the same for every link to it. Reading a gigabyte to hash it would
     /// cost more than the schema call that this saves.
     pub(super) fn of_binary(path: &Path) -> io::Result<Self> {
         let file = std::fs::metadata(path)?;

@@ -14,7 +14,7 @@ use crate::addr;
 use crate::value::Value;
 
 /// Providers that write no file and run no program, and read a file only if an argument or a
-/// variable names it. Nothing is assumed of any other.
+/// variable names it. Nothing is assumed of any other provider.
 const READ_ONLY: [&str; 7] = ["aws", "cloudinit", "http", "null", "random", "time", "tls"];
 
 /// Longer text is not a path.
@@ -37,21 +37,23 @@ impl Directory {
     }
 
     /// Whether any string in `values` might name a file that goes away with the run.
-    pub(super) fn is_meant_in(&self, values: &[&Value]) -> bool {
+    pub(super) fn is_named_in(&self, values: &[&Value]) -> bool {
         let mut pending = values.to_vec();
         let parts = std::iter::from_fn(|| {
             let part = pending.pop()?;
             pending.extend(part.children());
             Some(part)
         });
-        self.is_meant_by(parts.filter_map(Value::as_str))
+        self.is_named_by(parts.filter_map(Value::as_str))
     }
 
-    /// Only the first part of a relative path need exist. So all that is built on `path.module` or
-    /// `path.root` counts, whether or not the file is there yet.
-    pub(super) fn is_meant_by<'a>(&self, mut texts: impl Iterator<Item = &'a str>) -> bool {
+    /// Whether any of `texts` might name a file that goes away with the run.
+    ///
+    /// Only the first part of a relative path has to exist. So every path that is built on
+    /// `path.module` or `path.root` counts, whether or not its file is there yet.
+    pub(super) fn is_named_by<'a>(&self, mut texts: impl Iterator<Item = &'a str>) -> bool {
         let Self::Disposable { root, dir } = self else { return false };
-        // Nearly every string is looked up, so the way to the folder is walked once for all.
+        // Nearly every string is looked up, so the folder is opened once for all of them.
         let opened =
             LazyCell::new(|| open(dir, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()));
         texts.any(|text| {
@@ -62,7 +64,7 @@ impl Directory {
                 Some(Component::Normal(first)) => {
                     // In doubt, the call runs in the source: that is slower, but never wrong.
                     let Ok(dir) = &*opened else { return true };
-                    // A folder is no file to read, and `vpc` is a common word besides.
+                    // A folder's name alone, such as `vpc`, is far more likely a word than a path.
                     statat(dir, first, AtFlags::SYMLINK_NOFOLLOW).is_ok_and(|it| {
                         !FileType::from_raw_mode(it.st_mode).is_dir() || parts.next().is_some()
                     })
@@ -91,12 +93,12 @@ mod tests {
             [".", "./new", "../key", "코드.zip", "file://코드.zip", "modules/a/new", &inside]
         {
             let nested = Value::object([("tags", Value::strings([text]))]);
-            assert!(source.is_meant_in(&[&nested]), "{text}");
+            assert!(source.is_named_in(&[&nested]), "{text}");
         }
         for text in
             ["", "/", "/service/", "10.0.0.0/16", "web", "modules", "https://example.com/.", "a\0b"]
         {
-            assert!(!source.is_meant_in(&[&Value::string(text)]), "{text}");
+            assert!(!source.is_named_in(&[&Value::string(text)]), "{text}");
         }
     }
 

@@ -1,4 +1,4 @@
-//! What keeps the providers of a Workspace from the operator's files and identity.
+//! Keeps the providers of a Workspace away from the operator's files and identity.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -10,14 +10,16 @@ use crate::provider::plugin::Launch;
 use crate::sandbox::Sandbox;
 use crate::value::Value;
 
-/// Set to false, it has a provider ask the instance's metadata service whatever its variables say.
+/// If this argument is false, a provider asks the instance's metadata service whatever its
+/// environment says.
 const METADATA_SWITCH: &str = "skip_metadata_api_check";
 
 #[derive(Clone)]
 pub struct Isolation {
-    /// What every process may use. It must follow from the run's tenant and environment.
+    /// The files that every process may use. Runs with the same tenant and environment share
+    /// processes, so they must have the same sandbox.
     pub sandbox: Sandbox,
-    /// `HOME` and `TMPDIR` of a process in the source. A shared one has a folder to itself.
+    /// `HOME` and `TMPDIR` of a process that runs in the source. A shared process has its own folder.
     pub home: PathBuf,
     pub tmp: PathBuf,
     /// The whole environment of the AWS provider, in place of the run's.
@@ -32,10 +34,15 @@ impl Isolation {
         }
     }
 
-    /// `source` is where the process starts, unless it is shared.
+    /// The environment of `provider`, if it does not get the run's.
+    pub(super) fn own_env(&self, provider: &addr::Provider) -> Option<&BTreeMap<String, String>> {
+        directory::is_official(provider, &["aws"]).then_some(&self.aws_env)
+    }
+
+    /// Puts the process in the sandbox. `source` is where it starts, unless it is a shared process.
     pub(super) fn enclose(&self, launch: &mut Launch, source: Option<&Directory>) {
-        if directory::is_official(&launch.provider, &["aws"]) {
-            launch.env = Arc::new(self.aws_env.clone());
+        if let Some(env) = self.own_env(&launch.provider) {
+            launch.env = Arc::new(env.clone());
         }
         let mut sandbox = self.sandbox.clone().reading([&launch.binary, &launch.dir]);
         if let Some(Directory::Disposable { root, .. }) = source {
@@ -48,15 +55,15 @@ impl Isolation {
         launch.starts_programs = !directory::only_reads_files(&launch.provider);
     }
 
-    /// A provider's configuration, less what would lead it to the operator's identity.
-    pub(super) fn tame(config: &Value) -> Value {
+    /// Removes the argument that would let a provider use the operator's identity.
+    pub(super) fn restrict_config(config: &Value) -> Value {
         match config.get(METADATA_SWITCH) {
             Some(set) => config.with_entry(METADATA_SWITCH, Value::null(set.ty().clone())),
             None => config.clone(),
         }
     }
 
-    /// Whether one tenant's schema will do for another. A provider on the legacy SDK calls an
+    /// Whether tenants can share a cached schema. A provider on the legacy SDK calls an
     /// argument optional if a variable gives its default, but none of these has such an argument.
     pub(super) fn shares_schema(provider: &addr::Provider) -> bool {
         directory::only_reads_files(provider)

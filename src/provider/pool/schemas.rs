@@ -1,4 +1,4 @@
-//! What is remembered about a binary: its schema, on disk too, and the configurations it accepts.
+//! Caches each binary's schema, in memory and on disk, and the blocks that it has found valid.
 
 use std::collections::HashMap;
 use std::io::{self, Write};
@@ -16,22 +16,22 @@ use crate::diag::Diagnostics;
 use crate::provider::ProviderSchema;
 use crate::provider::plugin::{Protocol, decode_schema};
 
-/// Past these, what is not in use is forgotten.
+/// When a cache reaches its size, the entries that are not in use are dropped.
 const SCHEMAS_KEPT: usize = 64;
-const VERDICTS_KEPT: usize = 100_000;
+const VALIDATIONS_KEPT: usize = 100_000;
 
 pub(super) struct SchemaCache {
     dir: Option<PathBuf>,
     schemas: Mutex<HashMap<Digest, Arc<OnceCell<Arc<ProviderSchema>>>>>,
-    verdicts: Mutex<HashMap<Digest, Bytes>>,
+    validations: Mutex<HashMap<Digest, Bytes>>,
 }
 
 impl SchemaCache {
     pub(super) fn new(dir: Option<PathBuf>) -> Self {
-        Self { dir, schemas: Mutex::default(), verdicts: Mutex::default() }
+        Self { dir, schemas: Mutex::default(), validations: Mutex::default() }
     }
 
-    /// The schema from memory, from disk, or else from `ask`. Those who come meanwhile wait for it.
+    /// The schema from memory, from disk, or else from `ask`. Concurrent callers share one load.
     pub(super) async fn get(
         &self,
         provider: &addr::Provider,
@@ -65,22 +65,22 @@ impl SchemaCache {
         cell.get_or_try_init(|| load).await.cloned()
     }
 
-    /// The reply to an earlier request to validate a provider's configuration. The legacy SDK
-    /// checks all of its own resource types again on each such request.
-    pub(super) fn verdict(&self, request: Digest) -> Option<Bytes> {
-        lock(&self.verdicts).get(&request).cloned()
+    /// The reply to an earlier request to validate a block. For a `provider` block this saves the
+    /// most, because the legacy SDK checks all of its own resource types again on each such request.
+    pub(super) fn validation(&self, request: Digest) -> Option<Bytes> {
+        lock(&self.validations).get(&request).cloned()
     }
 
-    pub(super) fn keep_verdict(&self, request: Digest, reply: &[u8]) {
-        let mut verdicts = lock(&self.verdicts);
-        if verdicts.len() >= VERDICTS_KEPT {
-            verdicts.clear();
+    pub(super) fn remember_validation(&self, request: Digest, reply: &[u8]) {
+        let mut validations = lock(&self.validations);
+        if validations.len() >= VALIDATIONS_KEPT {
+            validations.clear();
         }
-        verdicts.insert(request, Bytes::copy_from_slice(reply));
+        validations.insert(request, Bytes::copy_from_slice(reply));
     }
 }
 
-/// A file is a checksum, the protocol's number and the provider's reply. A damaged one is a miss.
+/// A file is a checksum, the protocol's number and the provider's reply. A damaged file is ignored.
 fn read(file: &Path) -> Option<(Protocol, Bytes)> {
     let content = Bytes::from(std::fs::read(file).ok()?);
     let (sum, rest) = content.split_first_chunk()?;

@@ -56,7 +56,7 @@ async fn a_mistake_is_final_and_a_failure_of_remote_work_is_not() {
 #[tokio::test]
 async fn a_failed_apply_never_passes_for_a_destroyed_object() {
     let rig = Rig::capped(1);
-    let handle = configure(&rig.run().leased(), "north").await;
+    let handle = configure(&rig.run().for_apply(&[]), "north").await;
     let made = |reply: Reply<Applied>| {
         assert!(reply.has_errors());
         reply.value.map(|applied| !applied.object.value.is_null())
@@ -84,7 +84,7 @@ async fn work_that_is_put_off_never_passes_for_done() {
 #[tokio::test]
 async fn a_write_only_value_reaches_the_provider_and_never_comes_back() {
     let rig = Rig::capped(1);
-    let handle = configure(&rig.run().leased(), "north").await;
+    let handle = configure(&rig.run().for_apply(&[]), "north").await;
     let made = ok(create(&handle, json!({"secret": "hunter2", "cue": "leak"})).await).object.value;
     assert_eq!(made.get("secret_length"), Some(&Value::from(7)));
     assert!(made.get("secret").unwrap().is_null());
@@ -136,8 +136,8 @@ async fn a_function_needs_no_configuration_and_blames_an_argument() {
 #[tokio::test]
 async fn a_real_protocol_5_provider_creates_reads_and_destroys() {
     let mut rig = Rig::capped(1);
-    rig.install("random");
-    let run = rig.run().leased();
+    rig.settings.binaries.extend([real_provider("random")]);
+    let run = rig.run().for_apply(&[]);
     let (random, ty) = (ok(configure_as("random", &run, &[]).await), "random_password");
     let nothing = Object::new(random.value(Mode::Managed, ty, json!(null)), vec![]);
     let made = ok(change(&random, ty, &nothing, json!({"length": 9})).await).object;

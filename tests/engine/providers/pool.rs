@@ -80,13 +80,13 @@ async fn runs_that_need_more_configurations_than_the_cap_finish() {
             assert!(rig.pool.stats().running <= 2);
         }
     };
-    join_all([rig.run(), rig.run().leased(), rig.run().leased()].map(work)).await;
+    join_all([rig.run(), rig.run().for_apply(&[]), rig.run().for_apply(&[])].map(work)).await;
 }
 
 #[tokio::test]
 async fn applies_keep_their_processes_and_leave_one_for_plans() {
     let rig = Rig::capped(2);
-    let (first, second) = (rig.run().leased(), rig.run().leased());
+    let (first, second) = (rig.run().for_apply(&[]), rig.run().for_apply(&[]));
     let applier = configure(&first, "north").await;
     let (pid, mut waiting) = (applier.pid().await, Box::pin(configure(&second, "north")));
     let plans = async { [rig.pid("south").await, rig.pid("east").await] };
@@ -124,21 +124,23 @@ async fn the_least_recently_used_process_makes_room() {
 }
 
 #[tokio::test]
-async fn a_process_is_replaced_by_age_idleness_use_and_memory() {
+async fn a_process_is_replaced_by_age_idleness_use_and_memory_after_its_runs_last_call() {
     let usual = Limits::default;
     for limits in [
         Limits { age: Duration::ZERO, ..usual() },
         Limits { idle: Duration::ZERO, ..usual() },
         Limits { calls: 1, ..usual() },
-        Limits { memory: 1, ..usual() },
+        Limits { process_memory: 1, ..usual() },
+        Limits { memory_budget: 1, ..usual() },
     ] {
         let rig = Rig::new(limits.clone());
         let handle = configure(&rig.run(), "north").await;
         let first = handle.pid().await;
-        assert_ne!(handle.pid().await, first, "{limits:?}");
+        assert_eq!(handle.pid().await, first, "{limits:?}");
+        drop(handle);
         until("the old process to end", || working_dir(&first).is_none()).await;
 
-        let leased = configure(&rig.run().leased(), "north").await;
+        let leased = configure(&rig.run().for_apply(&[]), "north").await;
         assert_eq!(leased.pid().await, leased.pid().await, "{limits:?}");
     }
 }
@@ -146,7 +148,7 @@ async fn a_process_is_replaced_by_age_idleness_use_and_memory() {
 #[tokio::test]
 async fn stopping_an_apply_touches_nobody_else() {
     let rig = Rig::capped(4);
-    let (plan, apply) = (rig.run(), rig.run().leased());
+    let (plan, apply) = (rig.run(), rig.run().for_apply(&[]));
     let (planner, applier) = (configure(&plan, "north").await, configure(&apply, "north").await);
     assert_ne!(planner.pid().await, applier.pid().await);
 
@@ -218,7 +220,7 @@ async fn only_calls_that_can_mean_no_file_go_to_the_empty_directory() {
     }
     let others = [
         configure_as("tls", &run, &[("region", "key.pem")]).await,
-        configure_as("tls", &run.leased(), &[]).await,
+        configure_as("tls", &run.for_apply(&[]), &[]).await,
         configure_as(SOURCE, &run, &[]).await,
     ];
     rig.settings.env.insert("AWS_CONFIG_FILE".into(), "key.pem".into());
@@ -236,7 +238,7 @@ async fn only_calls_that_can_mean_no_file_go_to_the_empty_directory() {
 #[tokio::test]
 async fn a_real_provider_reads_a_relative_path_from_each_runs_own_source() {
     let mut rig = Rig::capped(2);
-    rig.install("local");
+    rig.settings.binaries.extend([real_provider("local")]);
     for content in ["first", "second"] {
         rig.settings.directory = disposable();
         fs::write(rig.settings.directory.path().join("note"), content).unwrap();
@@ -245,6 +247,25 @@ async fn a_real_provider_reads_a_relative_path_from_each_runs_own_source() {
         let file = ok(local.provider.read_data("local_file", &config).await);
         assert_eq!(text(&file, "content"), content);
     }
+}
+
+#[tokio::test]
+async fn a_provider_that_may_cache_its_reads_serves_one_plan_only() {
+    let mut rig = Rig::capped(4);
+    rig.settings.binaries.extend([installed("aws", "6.67.0", &rig.probe.binary)]);
+    rig.settings.directory = disposable();
+    let two_plans_of_one_run = async |rig: &Rig| {
+        let run = rig.run();
+        let pid = async || ok(configure_as("aws", &run.for_plan(&[]), &[]).await).pid().await;
+        [pid().await, pid().await]
+    };
+    let [first, second] = two_plans_of_one_run(&rig).await;
+    assert_eq!(first, second);
+
+    rig.settings.env.insert("TF_AWS_ROUTE53_RECORD_BATCH_READS".into(), "true".into());
+    let [first, second] = two_plans_of_one_run(&rig).await;
+    assert_ne!(first, second);
+    until("both to end", || working_dir(&first).or(working_dir(&second)).is_none()).await;
 }
 
 #[tokio::test]

@@ -46,15 +46,7 @@ impl Rig {
     }
 
     pub fn capped(processes: usize) -> Self {
-        Self::new(Limits { processes, ..Limits::default() })
-    }
-
-    /// Lets the runs use the real provider `hashicorp/NAME`.
-    pub fn install(&mut self, name: &str) {
-        let binary = provider_binary(name);
-        // Its path ends in VERSION/PLATFORM/FILE.
-        let version = binary.iter().nth_back(2).unwrap().to_str().unwrap();
-        self.settings.binaries.extend([installed(name, version, &binary)]);
+        Self::new(Limits { processes: Some(processes), ..Limits::default() })
     }
 
     pub fn run(&self) -> Arc<dyn Providers> {
@@ -93,6 +85,13 @@ pub fn address(source: &str) -> addr::Provider {
 pub fn installed(source: &str, version: &str, file: &Path) -> (addr::Provider, InstalledProvider) {
     let (provider, version) = (address(source), version.parse().unwrap());
     (provider.clone(), InstalledProvider { provider, version, executable: file.into() })
+}
+
+/// The real provider `hashicorp/NAME`.
+pub fn real_provider(name: &str) -> (addr::Provider, InstalledProvider) {
+    let binary = provider_binary(name);
+    // Its path ends in VERSION/PLATFORM/FILE.
+    installed(name, binary.iter().nth_back(2).unwrap().to_str().unwrap(), &binary)
 }
 
 pub async fn configure(run: &Arc<dyn Providers>, region: &str) -> Handle {

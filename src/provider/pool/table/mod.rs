@@ -1,0 +1,394 @@
+//! The rules of the pool: which process a call gets, when one is started, and when one ends.
+//!
+//! The table is plain data. It starts no process and reads no clock, so its tests need neither.
+
+mod evictions;
+mod slot;
+#[cfg(test)]
+mod tests;
+
+use std::time::Instant;
+
+use self::evictions::Evictions;
+pub(super) use self::slot::{ConfigKey, Need};
+use self::slot::{Retention, Slot};
+use super::budget::Budget;
+use super::digest::Id;
+use super::{Limits, Stats, Wait};
+
+pub(super) struct Table {
+    pub(super) budget: Budget,
+    limits: Limits,
+    slots: Vec<Slot>,
+    evictions: Evictions,
+    outcome: Outcome,
+    started: u64,
+    reconfigured: u64,
+}
+
+/// What must be done to a claimed process before the call is sent to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Preparation {
+    None,
+    Configure,
+    Start,
+}
+
+/// Why a call gets no process yet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Delay {
+    /// A process that would save a start is busy for the moment.
+    ProcessBusy,
+    NotAdmitted(Wait),
+    /// The process limit is reached, and no process can be ended to make room.
+    NoRoom,
+    /// Applies have leased all the processes that the process limit allows them.
+    NoLease,
+}
+
+/// What the table's changes ask of the code that owns the real processes.
+#[derive(Default)]
+pub(super) struct Outcome {
+    pub(super) to_end: Vec<Id>,
+    pub(super) has_admitted: bool,
+}
+
+/// The table's view of the real processes.
+pub(super) trait Inspect {
+    fn health(&self, slot: Id) -> Health;
+    fn memory(&self, slot: Id) -> Option<u64>;
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Health {
+    Preparing,
+    Ready,
+    Broken,
+}
+
+impl Table {
+    pub(super) fn new(limits: Limits) -> Self {
+        Self {
+            budget: Budget::new(&limits),
+            limits,
+            slots: Vec::new(),
+            evictions: Evictions::default(),
+            outcome: Outcome::default(),
+            started: 0,
+            reconfigured: 0,
+        }
+    }
+
+    /// Claims a process for `call`, which must [`release`](Self::release) it afterwards.
+    /// A call that `is_patient` would rather wait for a busy process than start another.
+    pub(super) fn claim(
+        &mut self,
+        call: Id,
+        need: &Need,
+        is_patient: bool,
+        now: Instant,
+    ) -> Result<(Id, Preparation), Delay> {
+        let (index, preparation) = self.choose(call, need, is_patient, now)?;
+        let slot = &mut self.slots[index];
+        slot.claims += 1;
+        slot.calls += 1;
+        // A call that needs no configuration only borrows a configured process.
+        if need.config.is_some() == slot.config.is_some() && !slot.keepers.contains(&need.keeper) {
+            slot.keepers.push(need.keeper);
+            if std::mem::replace(&mut slot.last_run, need.run) != need.run {
+                slot.retention = Retention::Reused;
+            }
+            if let Some(account) = need.account.filter(|_| need.config.is_some()) {
+                self.budget.spend(account, &need.provider);
+            }
+        }
+        Ok((slot.id, preparation))
+    }
+
+    /// Succeeds if the account is admitted. Otherwise `call` stays in the budget's queue.
+    pub(super) fn admit(&mut self, call: Id, account: Id, now: Instant) -> Result<(), Wait> {
+        if self.budget.refusal(account).is_some() {
+            self.budget.enqueue(call, account);
+            self.admit_queued(now);
+        }
+        self.budget.refusal(account).map_or(Ok(()), Err)
+    }
+
+    fn choose(
+        &mut self,
+        call: Id,
+        need: &Need,
+        is_patient: bool,
+        now: Instant,
+    ) -> Result<(usize, Preparation), Delay> {
+        if let Some(index) = self.slots.iter().position(|it| it.serves(need, &self.limits, now)) {
+            return Ok((index, Preparation::None));
+        }
+        let admit = |table: &mut Self| match need.account {
+            Some(account) => table.admit(call, account, now).map_err(Delay::NotAdmitted),
+            None => Ok(()),
+        };
+        // An apply takes a process away from everybody else, even one that is running already.
+        if need.lease.is_some() {
+            admit(self)?;
+        }
+        let evicted = if self.is_out_of_leases(need) {
+            let own = self.slots.iter().position(|it| it.lease == need.lease && it.claims == 0);
+            Some(own.ok_or(Delay::NoLease)?)
+        } else {
+            if let Some(adopted) = self.adopt(need, now) {
+                return Ok(adopted);
+            }
+            if is_patient && self.is_worth_waiting(need, now) {
+                return Err(Delay::ProcessBusy);
+            }
+            admit(self)?;
+            self.room()?
+        };
+        if let Some(index) = evicted {
+            self.evict(index, now);
+        }
+        self.started += 1;
+        self.slots.push(Slot::new(need, self.budget.estimate(&need.provider), now));
+        let index = self.slots.len() - 1;
+        if need.config.is_some() {
+            self.assign_first_config(index, need, now);
+        }
+        Ok((index, Preparation::Start))
+    }
+
+    /// The processes that could be given to a new configuration or lease, once they are idle.
+    fn candidates(&self, need: &Need, now: Instant) -> impl Iterator<Item = (usize, &Slot)> {
+        self.slots.iter().enumerate().filter(move |(_, slot)| {
+            slot.is_open_to(need) && slot.lease.is_none() && !slot.is_worn(&self.limits, now)
+        })
+    }
+
+    /// Takes over an idle process, to lease it, to configure it, or to give it other tags.
+    fn adopt(&mut self, need: &Need, now: Instant) -> Option<(usize, Preparation)> {
+        need.config?;
+        // Taking the one that was used last lets any spare ones reach their idle time and end.
+        let find = |fits: &dyn Fn(&Slot) -> bool| {
+            let idle = self.candidates(need, now).filter(|(_, it)| it.is_ready && it.claims == 0);
+            idle.filter(|(_, it)| fits(it)).max_by_key(|(_, it)| it.used).map(|(index, _)| index)
+        };
+        // Changes are only ever made by a process that has had a single configuration.
+        let to_lease =
+            find(&|it| it.is_free() && it.config == need.config && it.reconfigurations == 0);
+        let to_retag = find(&|it| it.is_free() && it.differs_only_in_tags(need));
+        let unconfigured = find(&|it| it.config.is_none());
+
+        if let Some(index) = to_lease {
+            self.slots[index].lease = need.lease;
+            return Some((index, Preparation::None));
+        }
+        let index = to_retag.or(unconfigured)?;
+        let slot = &mut self.slots[index];
+        slot.is_ready = false;
+        if to_retag.is_some() {
+            slot.config = need.config;
+            slot.reconfigurations += 1;
+            self.reconfigured += 1;
+        } else {
+            self.assign_first_config(index, need, now);
+        }
+        Some((index, Preparation::Configure))
+    }
+
+    fn assign_first_config(&mut self, index: usize, need: &Need, now: Instant) {
+        let slot = &mut self.slots[index];
+        (slot.config, slot.lease, slot.last_run) = (need.config, need.lease, need.run);
+        slot.keepers.clear();
+        let is_worth_keeping =
+            slot.configuration().is_none_or(|it| self.evictions.is_worth_keeping(it, now));
+        slot.retention =
+            if is_worth_keeping { Retention::UsedByOneRun } else { Retention::NotWorthKeeping };
+    }
+
+    /// Whether some process could serve the call once it has finished what it is doing.
+    fn is_worth_waiting(&self, need: &Need, now: Instant) -> bool {
+        if need.config.is_none() {
+            return self.slots.iter().any(|slot| slot.is_open_to(need));
+        }
+        self.candidates(need, now).any(|(_, slot)| {
+            // A run that waited for a process which it keeps itself would wait in vain.
+            slot.config.is_none() || slot.differs_only_in_tags(need) && slot.last_run != need.run
+        })
+    }
+
+    /// Whether an apply must make do with the processes that it has, under the process limit.
+    fn is_out_of_leases(&self, need: &Need) -> bool {
+        let leased = || self.slots.iter().filter(|slot| slot.lease.is_some());
+        need.lease.is_some()
+            && need.config.is_some()
+            && self.limits.apply_processes().is_some_and(|limit| leased().count() >= limit)
+            && !leased().any(|slot| slot.lease == need.lease && slot.pins > 0)
+    }
+
+    /// The process that must end so that another can start under the process limit, if any must.
+    ///
+    /// A process that is kept but has no call in flight can be chosen. So a call only ever waits
+    /// for other calls, and the limit cannot deadlock.
+    fn room(&self) -> Result<Option<usize>, Delay> {
+        // A pin lasts until its run gets further, so a run that waited for one might wait for itself.
+        let unpinned = || self.slots.iter().enumerate().filter(|(_, slot)| slot.pins == 0);
+        let has_room = self.limits.processes.is_none_or(|limit| self.slots.len() < limit);
+        if has_room || unpinned().next().is_none() {
+            return Ok(None);
+        }
+        // An apply that lost its process would wait for another between its last check and a change.
+        let has_shared = unpinned().any(|(_, slot)| slot.lease.is_none());
+        let idle = unpinned().filter(|(_, it)| it.claims == 0 && it.lease.is_none() == has_shared);
+        let least_useful = idle.min_by_key(|(_, it)| (!it.is_free(), it.retention, it.used));
+        least_useful.map(|(index, _)| Some(index)).ok_or(Delay::NoRoom)
+    }
+
+    /// Retires a shared process, so that one which is never idle cannot starve a waiting call.
+    pub(super) fn make_way(&mut self) {
+        let shared = self.slots.iter_mut().filter(|slot| slot.lease.is_none() && slot.pins == 0);
+        // One retires at a time, or a busy pool would spend its time starting processes.
+        if let Some(slot) = shared.min_by_key(|slot| (!slot.is_retired, slot.started)) {
+            slot.is_retired = true;
+        }
+    }
+
+    pub(super) fn pin(&mut self, slot: Id) {
+        self.slot(slot).for_each(|slot| slot.pins += 1);
+    }
+
+    pub(super) fn release(&mut self, slot: Id, was_pinned: bool, cancelled: bool, now: Instant) {
+        for slot in self.slot(slot) {
+            slot.claims -= 1;
+            slot.pins -= usize::from(was_pinned);
+            slot.had_cancelled_call |= cancelled;
+            slot.used = now;
+        }
+    }
+
+    /// Says that `keeper` has no calls left.
+    pub(super) fn release_keeper(&mut self, keeper: Id) {
+        for slot in self.slots.iter_mut().filter(|slot| slot.keepers.contains(&keeper)) {
+            slot.keepers.retain(|it| *it != keeper);
+            slot.should_measure = true;
+        }
+    }
+
+    pub(super) fn retire(&mut self, slot: Id) {
+        self.slot(slot).for_each(|slot| slot.is_retired = true);
+    }
+
+    pub(super) fn retire_owned_by(&mut self, owner: Id) {
+        self.slots.iter_mut().for_each(|slot| slot.is_retired |= slot.owner == Some(owner));
+    }
+
+    pub(super) fn retire_all(&mut self) {
+        self.slots.iter_mut().for_each(|slot| slot.is_retired = true);
+    }
+
+    /// Retires the processes of a lease that have a call in flight, and returns them.
+    pub(super) fn retire_busy(&mut self, lease: Id) -> Vec<Id> {
+        let busy =
+            self.slots.iter_mut().filter(|it| it.lease == Some(lease) && it.claims > it.pins);
+        let retire = |slot: &mut Slot| {
+            slot.is_retired = true;
+            slot.id
+        };
+        busy.map(retire).collect()
+    }
+
+    pub(super) fn measure_all(&mut self) {
+        self.slots.iter_mut().for_each(|slot| slot.should_measure = true);
+    }
+
+    /// Brings the table up to date with the real processes.
+    pub(super) fn observe(&mut self, processes: &impl Inspect) {
+        for slot in &mut self.slots {
+            let health = processes.health(slot.id);
+            slot.is_retired |= health == Health::Broken;
+            if health != Health::Ready {
+                continue;
+            }
+            let is_fresh =
+                !std::mem::replace(&mut slot.is_ready, true) && slot.reconfigurations == 0;
+            if (std::mem::take(&mut slot.should_measure) || is_fresh)
+                && let Some(bytes) = processes.memory(slot.id)
+            {
+                slot.bytes = bytes;
+                if is_fresh && slot.config.is_some() {
+                    self.budget.learn_size(&slot.provider, bytes);
+                }
+            }
+        }
+    }
+
+    /// Ends the processes that should end, and admits the runs that fit. It follows every change.
+    pub(super) fn settle(&mut self, now: Instant) -> Outcome {
+        for slot in self.slots.iter_mut().filter(|slot| slot.is_free()) {
+            // After an apply's last call, only a process without an owner is of use to anybody.
+            let is_finished = slot.lease.take().is_some() && slot.owner.is_some();
+            slot.is_retired |= is_finished
+                || slot.is_worn(&self.limits, now)
+                || slot.retention == Retention::NotWorthKeeping;
+        }
+        let retired = self.slots.extract_if(.., |slot| slot.is_retired && slot.claims == 0);
+        self.outcome.to_end.extend(retired.map(|slot| slot.id));
+        while let Some(index) = self.next_to_evict(now) {
+            self.evict(index, now);
+        }
+        self.admit_queued(now);
+        std::mem::take(&mut self.outcome)
+    }
+
+    fn next_to_evict(&self, now: Instant) -> Option<usize> {
+        let is_over_budget = self.stats().memory > self.limits.memory_budget;
+        // Pins may have pushed the number of processes past the limit.
+        let active = self.slots.iter().filter(|slot| !slot.is_retired).count();
+        let is_over_limit = self.limits.processes.is_some_and(|limit| active > limit)
+            && self.slots.iter().all(|slot| slot.pins == 0);
+        let evictable = self.slots.iter().enumerate().filter(|(_, slot)| {
+            is_over_limit && slot.claims == 0
+                || slot.is_free() && (is_over_budget || now - slot.used >= self.limits.idle)
+        });
+        let least_useful = evictable.min_by_key(|(_, it)| (!it.is_free(), it.retention, it.used));
+        least_useful.map(|(index, _)| index)
+    }
+
+    fn evict(&mut self, index: usize, now: Instant) {
+        let slot = self.slots.remove(index);
+        let was_wasted = slot.retention == Retention::UsedByOneRun && slot.owner.is_none();
+        if let Some(configuration) = slot.configuration().filter(|_| was_wasted) {
+            self.evictions.note(configuration, slot.used, now);
+        }
+        self.outcome.to_end.push(slot.id);
+    }
+
+    fn admit_queued(&mut self, now: Instant) {
+        let in_use = self.slots.iter().filter(|slot| !slot.is_free());
+        let in_use = in_use.map(|slot| (slot.share(), slot.bytes));
+        self.outcome.has_admitted |= self.budget.admit_queued(in_use, now);
+    }
+
+    pub(super) fn stats(&self) -> Stats {
+        Stats {
+            running: self.slots.len(),
+            memory: self.slots.iter().map(|slot| slot.bytes).sum(),
+            started: self.started,
+            reconfigured: self.reconfigured,
+        }
+    }
+
+    fn slot(&mut self, id: Id) -> impl Iterator<Item = &mut Slot> {
+        self.slots.iter_mut().filter(move |slot| slot.id == id)
+    }
+}
+
+impl Delay {
+    /// The reason to report. A wait for a busy process is too short to be worth reporting.
+    pub(super) fn reason(self) -> Option<Wait> {
+        match self {
+            Self::ProcessBusy => None,
+            Self::NotAdmitted(reason) => Some(reason),
+            Self::NoRoom | Self::NoLease => Some(Wait::ProcessLimit),
+        }
+    }
+}
