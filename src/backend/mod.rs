@@ -182,6 +182,11 @@ trait Slot: Send + Sync {
 
     async fn delete(&self) -> Result<(), Error>;
 
+    /// False where the settings ask for no lock, so that taking it keeps nobody out.
+    fn has_lock(&self) -> bool {
+        true
+    }
+
     /// Tries once. Succeeds if a lock with this id is already held.
     async fn lock(&self, lock: &LockInfo) -> Result<(), Error>;
 

@@ -209,6 +209,11 @@ impl Store {
         }
     }
 
+    /// Whether [`Self::lock`] keeps other writers out.
+    pub fn has_lock(&self) -> bool {
+        self.slot.has_lock()
+    }
+
     /// Who holds the lock now.
     pub async fn holder(&self) -> Result<Option<LockInfo>, Error> {
         self.slot.holder().await

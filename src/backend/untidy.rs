@@ -72,6 +72,10 @@ impl Slot for TwoLocations {
         self.tidy.delete().await
     }
 
+    fn has_lock(&self) -> bool {
+        self.tidy.has_lock()
+    }
+
     /// OpenTofu's lock comes first, here and in `holder`. A caller must not take back its own dead
     /// lock at the untidy location, and write, while OpenTofu is at work.
     async fn lock(&self, lock: &LockInfo) -> Result<(), Error> {

@@ -3,6 +3,7 @@
 //! Objects stay as the JSON that was stored: only their provider's schema can decode them, and
 //! this module knows no schemas. It does no I/O either; see [`crate::backend`].
 
+mod delta;
 mod edit;
 mod json;
 mod read;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub use delta::Delta;
 pub use edit::{EditError, PushError};
 pub use json::Json;
 pub use read::ReadError;

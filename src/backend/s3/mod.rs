@@ -296,6 +296,10 @@ impl Slot for StateObject {
         self.state.delete().await
     }
 
+    fn has_lock(&self) -> bool {
+        self.lock_file.is_some() || self.items.is_some()
+    }
+
     async fn lock(&self, lock: &LockInfo) -> Result<(), Error> {
         if let Some(file) = &self.lock_file {
             self.lock_with_file(file, lock).await?;

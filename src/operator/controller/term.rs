@@ -29,7 +29,7 @@ use crate::operator::leader::shard::Shard;
 use crate::operator::leader::{Leadership, ShardLeases};
 use crate::operator::reconcile::Context;
 use crate::operator::state::{RetainedNotices, StateServices};
-use crate::operator::storage::{BlobStore, Records};
+use crate::operator::storage::{BlobStore, Journals, Records};
 use crate::provider::{Limits, Pool};
 use crate::sandbox::Sandbox;
 use crate::workspace::grants::{DefaultPolicy, Grants};
@@ -165,6 +165,7 @@ fn context(
     let state_services = StateServices {
         records: records.clone(),
         blobs: blobs.clone(),
+        journals: Journals::new(client.clone(), namespace),
         notices: RetainedNotices(Api::namespaced(client.clone(), namespace)),
         fleet: fleet.clone(),
         leadership: leadership.clone(),

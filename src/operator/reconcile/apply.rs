@@ -28,7 +28,7 @@ pub async fn apply(
 ) -> Result<Outcome, Failure> {
     report.found.check = None;
     if is_superseded(run, &session.record, report, desired).await?
-        || !begin(run, session, report, &review).await?
+        || !begin(run, session, report, handle, &review).await?
     {
         return Ok(Outcome::Superseded);
     }
@@ -114,6 +114,7 @@ async fn begin(
     run: &Run<'_>,
     session: &mut StateSession,
     report: &mut Report,
+    handle: &StateHandle,
     review: &Review,
 ) -> Result<bool, Failure> {
     let (shown, revision) = (&review.check.plan, report.found.revision.clone());
@@ -127,7 +128,7 @@ async fn begin(
         return Ok(false);
     }
     session
-        .begin_apply(|record| {
+        .begin_apply(handle, |record| {
             // Whoever approved this plan has answered for the interrupted creates.
             if !run.namespace_is_terminating {
                 record.pending_creates.clear();

@@ -88,6 +88,8 @@ pub fn inherit(heir: &mut Record, uid: &str, released: &Record) {
         heir.lock = LockStatus::LeftBehind;
     }
     heir.is_applying |= released.is_applying;
+    // A journal is replayed only over the state that it extends, which the heir can read anyway.
+    heir.journal = heir.journal.take().or_else(|| released.journal.clone());
     // A parked state holds secrets, and the heir chooses the route by which it would be written.
     let namespace = |record: &Record| record.workspace.split('/').next().map(String::from);
     let takes_parked = heir.parked.is_none() && namespace(heir) == namespace(released);

@@ -1,10 +1,11 @@
 //! A run's dealings with its state. [`StateSession`] is the way in.
 //!
-//! Whenever the operator dies, each object that it has made is in the stored state, in a parked
-//! state, or named by a pending create. Those two and the lock belong to the state's location: they
-//! outlive the Workspace, and the next Workspace that claims the state takes them over.
+//! Whenever the operator dies, each object that it has made is in the stored state, in the apply's
+//! journal, in a parked state, or named by a pending create. Those and the lock belong to the state's
+//! location: they outlive the Workspace, and the next Workspace that claims the state takes them over.
 
 mod claims;
+mod journal;
 pub mod migration;
 mod parking;
 mod pending_creates;

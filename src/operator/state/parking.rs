@@ -3,6 +3,7 @@
 
 use sha2::{Digest, Sha256};
 
+use super::journal::{content_digest, read_mending_digest};
 use super::saver::Confirmed;
 use crate::api::{Failure, Reason};
 use crate::backend::{self, Store};
@@ -87,14 +88,7 @@ pub async fn store(
     whereabouts: &str,
 ) -> Result<(), Failure> {
     let not_stored = |error| not_stored(error, whereabouts);
-    let present = match store.read().await {
-        // The apply wrote the state, but could not record its digest.
-        Err(backend::Error::Digest { .. }) if kept_lock => {
-            store.fence(true).await.map_err(not_stored)?;
-            store.read().await
-        }
-        read => read,
-    };
+    let present = if kept_lock { read_mending_digest(store).await } else { store.read().await };
     let (present, parked) = (present.map_err(not_stored)?.unwrap_or_default(), parked.clone());
     let check = move || may_replace(&parked, &state, &present, kept_lock).then_some(state);
     let Some(state) = blocking(check).await else {
@@ -124,13 +118,6 @@ fn may_replace(parked: &Parked, state: &State, present: &State, kept_lock: bool)
     }
     (parked.lineage.is_empty() || parked.lineage == present.lineage)
         && (present.same_content(state) || parked.replaces.contains(&content_digest(present)))
-}
-
-/// A digest of everything in `state` but its lineage and its serial.
-fn content_digest(state: &State) -> String {
-    let mut state = state.clone();
-    (state.lineage, state.serial) = Default::default();
-    digest(&state.to_bytes())
 }
 
 fn digest(bytes: &[u8]) -> String {

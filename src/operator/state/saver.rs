@@ -8,6 +8,7 @@ use backon::Retryable;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
+use super::journal::JournalWriter;
 use super::pending_creates::Message;
 use super::services::StateServices;
 use crate::addr::AbsInstance;
@@ -17,6 +18,8 @@ use crate::engine::{Fate, Refusal, Saver};
 use crate::operator::leader::Leadership;
 use crate::state::State;
 
+/// How long a change may be in the journal alone.
+const WRITE_EVERY: Duration = Duration::from_secs(10);
 const WRITE_RETRY: BackOff =
     BackOff::new(Duration::from_secs(1), Duration::from_secs(2)).retries(2);
 /// How long a write may still take once the process is about to be killed. The time that is left
@@ -28,8 +31,10 @@ pub struct ApplySaver {
     leadership: Leadership,
     interrupt: CancellationToken,
     tracker: mpsc::UnboundedSender<Message>,
+    /// Whoever holds it may write, so that the journal always extends the stored state.
+    journal: tokio::sync::Mutex<JournalWriter>,
     confirmed: Mutex<Confirmed>,
-    /// The objects that have been created, and are in the apply's state but not in the stored one.
+    /// The objects that have been created, and are neither in the journal nor in the stored state.
     unsaved_creates: Mutex<Vec<AbsInstance>>,
 }
 
@@ -52,6 +57,7 @@ impl ApplySaver {
         services: &StateServices,
         store: Store,
         stored: &State,
+        journal: JournalWriter,
     ) -> (Self, mpsc::UnboundedReceiver<Message>) {
         let (tracker, messages) = mpsc::unbounded_channel();
         let confirmed = Confirmed {
@@ -64,6 +70,7 @@ impl ApplySaver {
             leadership: services.leadership.clone(),
             interrupt: services.interrupt.clone(),
             tracker,
+            journal: journal.into(),
             confirmed: Mutex::new(confirmed),
             unsaved_creates: Mutex::default(),
         };
@@ -93,6 +100,32 @@ impl ApplySaver {
         tokio::select! { written = writing => written, error = too_late => Err(error) }
     }
 
+    /// Moves what the journal holds into the stored state now and then, until `done` is cancelled.
+    /// After a failure the journal is given up, so the next save fails too and ends the apply.
+    pub async fn keep_writing(&self, done: &CancellationToken) {
+        while done.run_until_cancelled(tokio::time::sleep(WRITE_EVERY)).await.is_some() {
+            let mut journal = self.journal.lock().await;
+            if let Some(state) = journal.unwritten() {
+                let _ = self.write_whole(state, &mut journal).await;
+            }
+        }
+    }
+
+    async fn write_whole(&self, state: State, journal: &mut JournalWriter) -> Result<(), Refusal> {
+        match self.write(&state).await {
+            Ok(Stored { lineage, serial, .. }) => {
+                journal.restart_from(state.clone(), &lineage).await;
+                *lock(&self.confirmed) = Confirmed { lineage, serial, contents: vec![state] };
+                Ok(())
+            }
+            Err(error) => {
+                journal.give_up();
+                lock(&self.confirmed).contents.push(state);
+                Err(error.into())
+            }
+        }
+    }
+
     fn send(&self, message: Message) {
         // The receiver goes only when the apply has ended.
         let _ = self.tracker.send(message);
@@ -103,17 +136,12 @@ impl ApplySaver {
 impl Saver for ApplySaver {
     async fn save(&self, state: State) -> Result<(), Refusal> {
         let included = lock(&self.unsaved_creates).len();
-        match self.write(&state).await {
-            Ok(Stored { lineage, serial, .. }) => {
-                *lock(&self.confirmed) = Confirmed { lineage, serial, contents: vec![state] };
-                self.send(Message::Remove(lock(&self.unsaved_creates).drain(..included).collect()));
-                Ok(())
-            }
-            Err(error) => {
-                lock(&self.confirmed).contents.push(state);
-                Err(error.into())
-            }
+        let mut journal = self.journal.lock().await;
+        if !journal.record(&state).await {
+            self.write_whole(state, &mut journal).await?;
         }
+        self.send(Message::Remove(lock(&self.unsaved_creates).drain(..included).collect()));
+        Ok(())
     }
 
     async fn admit(&self, creating: Option<&AbsInstance>) -> Result<(), Refusal> {

@@ -9,12 +9,13 @@ use super::retained::RetainedNotices;
 use crate::api::Reason;
 use crate::operator::fleet::Fleet;
 use crate::operator::leader::Leadership;
-use crate::operator::storage::{BlobStore, Records};
+use crate::operator::storage::{BlobStore, Journals, Records};
 
 /// What the sessions of all runs share.
 pub struct StateServices {
     pub records: Arc<Records>,
     pub blobs: BlobStore,
+    pub journals: Journals,
     pub notices: RetainedNotices,
     pub fleet: Arc<Fleet>,
     pub leadership: Leadership,

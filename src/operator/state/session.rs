@@ -12,6 +12,7 @@ use kube::Resource;
 use tokio_util::sync::CancellationToken;
 
 use super::claims::{self, Claimant};
+use super::journal::{self, JournalWriter, Replay};
 use super::saver::{ApplySaver, Confirmed};
 use super::services::{Notifier, StateServices};
 use super::{parking, pending_creates};
@@ -19,7 +20,7 @@ use crate::api::{Failure, Reason, StateStatus};
 use crate::backend::{self, LockInfo, Store};
 use crate::engine::Saver;
 use crate::operator::fleet::path_of;
-use crate::operator::storage::{Blob, ClaimedState, LockStatus, OpenRecord, Record};
+use crate::operator::storage::{Blob, ClaimedState, Journals, LockStatus, OpenRecord, Record};
 use crate::state::State;
 use crate::workspace::blocking;
 use crate::workspace::location::StateHandle;
@@ -68,6 +69,15 @@ impl StateSession {
             }
             Err(error) => return Err(error.into()),
         };
+        if let Some(name) = self.record.journal.as_ref().filter(|_| state.lineage.is_empty()) {
+            let failure = Reason::StateLost.because(format!(
+                "the state at {} is gone, and the changes in {} extend it. Put it back, or delete \
+                 that Secret to go on without them",
+                handle.store.location(),
+                self.services.journals.describe(name)
+            ));
+            return Err(offer_restore(failure, &handle.store).await);
+        }
         if let Some(expected) = self.expected_lineage(handle).filter(|it| *it != state.lineage) {
             let problem = match state.lineage.as_str() {
                 "" => "is gone".into(),
@@ -146,10 +156,13 @@ impl StateSession {
 
     /// Records that an apply begins, together with what `edit` changes in the record. All of that
     /// holds even if the process dies in the apply. If it cannot be saved, none of it does.
-    pub async fn begin_apply(&mut self, edit: impl FnOnce(&mut Record)) -> Result<(), Failure> {
+    pub async fn begin_apply(&mut self, handle: &StateHandle, edit: impl FnOnce(&mut Record)) -> Result<(), Failure> {
         let before = self.record.clone();
         self.record.applies_started += 1;
         self.record.is_applying = true;
+        // Without a lock, others may plan from the state at any time, so it must always be whole.
+        let name = Journals::name(self.record.uid(), self.record.applies_started);
+        self.record.journal = handle.store.has_lock().then_some(name);
         if let Some(state) = &mut self.record.state {
             (state.adopted, state.has_resources) = (true, true);
         }
@@ -169,7 +182,10 @@ impl StateSession {
         redactor: &Redactor,
         work: impl FnOnce(Arc<dyn Saver>) -> F,
     ) -> (Result<State, Failure>, T) {
-        let (saver, messages) = ApplySaver::new(&self.services, handle.store.clone(), stored);
+        let name = self.record.journal.clone();
+        let journal = JournalWriter::begin(&self.services.journals, name, redactor).await;
+        let (saver, messages) =
+            ApplySaver::new(&self.services, handle.store.clone(), stored, journal);
         let (saver, done) = (Arc::new(saver), CancellationToken::new());
         let applying = async {
             let _done = done.drop_guard_ref();
@@ -180,8 +196,9 @@ impl StateSession {
             redactor,
             before: [stored, refreshed],
         };
-        let ((mut state, result), ()) =
-            tokio::join!(applying, tracker.run(&mut self.record, messages, &done));
+        let tracking = tracker.run(&mut self.record, messages, &done);
+        let ((mut state, result), (), ()) =
+            tokio::join!(applying, tracking, saver.keep_writing(&done));
         let (written, made) = (saver.write(&state).await, saver.unsaved_creates());
         match written {
             Ok(stored) => (state.lineage, state.serial) = (stored.lineage, stored.serial),
@@ -193,6 +210,8 @@ impl StateSession {
         }
         self.record.pending_creates.retain(|create| !made.contains(&create.address));
         self.record.is_applying = false;
+        // If this fails, the next run finds that the state has all of the journal, and deletes it.
+        let _ = self.delete_journal().await;
         self.observe(handle, &state);
         (Ok(state), result)
     }
@@ -415,28 +434,48 @@ impl StateSession {
         Ok(())
     }
 
-    /// Stores the parked state if it belongs at `handle`, and shuts earlier runs out. `kept_lock`
-    /// says that the lock which is held now is still that of the apply.
+    /// Stores the parked state or the journal if they belong at `handle`, and shuts earlier runs
+    /// out. `kept_lock` says that the lock which is held now is still that of the apply.
     async fn finish_apply(&mut self, handle: &StateHandle, kept_lock: bool) -> Result<(), Failure> {
         if !self.has_claimed(handle) {
             return self.fence(handle).await;
         }
-        if let Some(parked) = self.record.parked.clone() {
-            let (blobs, uid) = (&self.services.blobs, self.record.uid());
-            if let Some(state) = parking::read(&parked, blobs, uid).await? {
-                let whereabouts = parking::whereabouts(&parked, blobs, uid);
-                parking::store(&parked, state, &handle.store, kept_lock, &whereabouts).await?;
-                let owner = parking::owner(&parked, uid).to_owned();
-                self.record.pending_creates.retain(|create| !create.is_parked);
-                blobs.delete(Blob::Parked, &owner).await?;
-            } else {
-                self.notifier.warn(Reason::StateNotSaved, "A state that was parked is gone").await;
-            }
-            self.record.pending_creates.iter_mut().for_each(|create| create.is_parked = false);
-            self.record.parked = None;
+        self.store_parked(handle, kept_lock).await?;
+        if let Some(name) = &self.record.journal
+            && journal::replay(&self.services.journals, name, &handle.store).await? == Replay::NoState
+        {
+            return Ok(());
         }
         self.fence(handle).await?;
         self.record.is_applying = false;
+        self.delete_journal().await
+    }
+
+    async fn store_parked(&mut self, handle: &StateHandle, kept_lock: bool) -> Result<(), Failure> {
+        let Some(parked) = self.record.parked.clone() else { return Ok(()) };
+        let (blobs, uid) = (self.services.blobs.clone(), self.record.uid().to_owned());
+        if let Some(state) = parking::read(&parked, &blobs, &uid).await? {
+            // The parked state has all of the journal, and after a conflict one Secret is enough.
+            if parked.in_memory.is_none() {
+                self.delete_journal().await?;
+            }
+            let whereabouts = parking::whereabouts(&parked, &blobs, &uid);
+            parking::store(&parked, state, &handle.store, kept_lock, &whereabouts).await?;
+            self.record.pending_creates.retain(|create| !create.is_parked);
+            blobs.delete(Blob::Parked, parking::owner(&parked, &uid)).await?;
+        } else {
+            self.notifier.warn(Reason::StateNotSaved, "A state that was parked is gone").await;
+        }
+        self.record.pending_creates.iter_mut().for_each(|create| create.is_parked = false);
+        self.record.parked = None;
+        Ok(())
+    }
+
+    async fn delete_journal(&mut self) -> Result<(), Failure> {
+        if let Some(name) = &self.record.journal {
+            self.services.journals.delete(name).await?;
+        }
+        self.record.journal = None;
         Ok(())
     }
 

@@ -24,7 +24,8 @@ use crate::workspace::blocking;
 const KEY: &str = "content.gz";
 /// An annotation of the first Secret: the names of the others, in order.
 const CONTINUED: &str = "furrow.dev/continued-in";
-const PART: usize = 900 << 10;
+/// How many bytes one Secret is given.
+pub(super) const PART: usize = 900 << 10;
 
 #[derive(Clone, Copy)]
 pub enum Blob {
@@ -51,11 +52,7 @@ impl Blob {
         uid: &str,
         cause: impl std::error::Error + Send + Sync + 'static,
     ) -> Failure {
-        let name = self.secret_name(uid);
-        // The message leaves the cause out, because that may quote a secret.
-        Reason::InternalError
-            .caused_by(cause)
-            .reworded(|_| format!("the Secret {name} in the operator's namespace is corrupt"))
+        corrupt(&self.secret_name(uid), cause)
     }
 
     fn secret_name(self, uid: &str) -> String {
@@ -154,17 +151,24 @@ impl BlobStore {
     }
 }
 
-fn compress(content: &[u8]) -> Vec<u8> {
+/// The message leaves the cause out, because that may quote a secret.
+pub(super) fn corrupt(name: &str, cause: impl std::error::Error + Send + Sync + 'static) -> Failure {
+    Reason::InternalError
+        .caused_by(cause)
+        .reworded(|_| format!("the Secret {name} in the operator's namespace is corrupt"))
+}
+
+pub(super) fn compress(content: &[u8]) -> Vec<u8> {
     let mut packer = GzEncoder::new(Vec::new(), Compression::default());
     packer.write_all(content).and_then(|()| packer.finish()).expect("writing to memory cannot fail")
 }
 
-fn decompress(packed: &[u8]) -> std::io::Result<Vec<u8>> {
+pub(super) fn decompress(packed: &[u8]) -> std::io::Result<Vec<u8>> {
     let mut content = Vec::new();
     GzDecoder::new(packed).read_to_end(&mut content).map(|_| content)
 }
 
-fn secret(name: &str, part: &[u8]) -> Secret {
+pub(super) fn secret(name: &str, part: &[u8]) -> Secret {
     Secret {
         metadata: ObjectMeta { name: Some(name.into()), ..ObjectMeta::default() },
         data: Some(BTreeMap::from([(KEY.into(), ByteString(part.to_vec()))])),
@@ -172,7 +176,7 @@ fn secret(name: &str, part: &[u8]) -> Secret {
     }
 }
 
-fn part(secret: &Secret) -> &[u8] {
+pub(super) fn part(secret: &Secret) -> &[u8] {
     secret.data.as_ref().and_then(|data| data.get(KEY)).map_or(&[], |bytes| &bytes.0)
 }
 
@@ -181,6 +185,6 @@ fn continued(head: &Secret) -> impl Iterator<Item = String> {
     names.split_whitespace().map(String::from)
 }
 
-fn failed(doing: &str, name: &str, error: kube::Error) -> Failure {
+pub(super) fn failed(doing: &str, name: &str, error: kube::Error) -> Failure {
     Failure::cluster(format_args!("{doing} the operator's Secret {name}"), error)
 }

@@ -71,6 +71,9 @@ pub struct Record {
     pub is_applying: bool,
     #[serde(rename = "creating")]
     pub pending_creates: Vec<PendingCreate>,
+    /// The name of the Secret that has the journal of an apply whose result is not known to be stored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub journal: Option<String>,
     pub parked: Option<Parked>,
     /// How often a lock was taken back from an earlier run. Raising it forces a write of the record.
     pub reclaims: u64,
@@ -238,7 +241,7 @@ impl Record {
 
     /// Whether the result of the last apply has yet to be stored.
     pub fn has_unsaved_apply(&self) -> bool {
-        self.is_applying || self.parked.is_some()
+        self.is_applying || self.journal.is_some() || self.parked.is_some()
     }
 
     /// Whether an earlier run has left a state to store or a lock to release.

@@ -38,7 +38,7 @@ pub const KINDS: [Kind; 16] = [
 ];
 
 /// Each step, its service, and how often any apply of `main.tf` takes it at least.
-const STEPS: [(Step, Service, usize); 8] = [
+const STEPS: [(Step, Service, usize); 9] = [
     (Step::Lock, DynamoDb, 1),
     (Step::Unlock, DynamoDb, 1),
     (Step::DigestWrite, DynamoDb, 2),
@@ -46,6 +46,7 @@ const STEPS: [(Step, Service, usize); 8] = [
     (Step::NamedCreate, Cloud, 2),
     (Step::Create, Cloud, 4),
     (Step::RecordWrite, ApiServer, 5),
+    (Step::JournalWrite, ApiServer, 2),
     (Step::StatusWrite, ApiServer, 2),
 ];
 

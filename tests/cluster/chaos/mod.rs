@@ -50,7 +50,7 @@ fn rounds_lose_nothing() {
 /// `./dev chaos --without NAME` would otherwise prove nothing.
 #[test]
 fn each_safeguard_can_still_be_taken_out() {
-    for name in ["fencing", "notes"] {
+    for name in ["fencing", "journal", "notes"] {
         let script = repository(format!("tests/cluster/chaos/without/{name}.sed"));
         let lines = fs::read_to_string(&script).unwrap();
         let file = repository(lines.lines().next().unwrap().trim_start_matches("# "));

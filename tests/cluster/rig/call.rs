@@ -26,6 +26,8 @@ pub enum Step {
     /// Of an object that a second attempt makes again.
     Create,
     RecordWrite,
+    /// The journal is created, replaced or deleted.
+    JournalWrite,
     StatusWrite,
     /// It changes nothing, but begins a sweep of the drift watch.
     Sweep,
@@ -97,6 +99,10 @@ impl Call {
             }
             (Service::ApiServer, "PATCH", _) if target.contains("/status") => Step::StatusWrite,
             (Service::ApiServer, ..) if says("furrow-record-") => Step::RecordWrite,
+            (Service::ApiServer, "POST", _) if says("furrow-journal-") => Step::JournalWrite,
+            (Service::ApiServer, "PUT" | "DELETE", _) if target.contains("furrow-journal-") => {
+                Step::JournalWrite
+            }
             _ => return None,
         })
     }

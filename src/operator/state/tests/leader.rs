@@ -18,7 +18,7 @@ use crate::engine::{Fate, Saver};
 use crate::operator::fleet::{Fleet, Scope};
 use crate::operator::leader::Leadership;
 use crate::operator::state::{Notifier, RetainedNotices, StateServices, StateSession};
-use crate::operator::storage::{BlobStore, Records};
+use crate::operator::storage::{BlobStore, Journals, Records};
 use crate::state::{Attributes, Json, Object, State};
 use crate::workspace::location::{BackendConfig, BackendKind, StateHandle};
 use crate::workspace::redact::Redactor;
@@ -56,6 +56,7 @@ impl Leader {
         let services = StateServices {
             records: Arc::new(records.await.unwrap()),
             blobs: BlobStore::new(api.client(), "ops"),
+            journals: Journals::new(api.client(), "ops"),
             notices: RetainedNotices(Api::default_namespaced(api.client())),
             fleet: Arc::new(Fleet::new(vec![Scope {
                 namespace: None,
@@ -96,7 +97,7 @@ impl Leader {
         let (mut session, handle) = (self.session(path).await, handle(&self.api, "default"));
         let stored = open(&mut session, &handle).await?;
         let under_lock = async |session: &mut StateSession| {
-            session.begin_apply(|_| ()).await?;
+            session.begin_apply(&handle, |_| ()).await?;
             let mut state = stored.clone();
             let work = |saver: Arc<dyn Saver>| async move {
                 work(&*saver, &mut state).await;
@@ -171,6 +172,6 @@ pub fn uid(path: &str) -> String {
     format!("uid-{}", path.replace('/', "-"))
 }
 
-fn address(name: &str) -> AbsInstance {
+pub fn address(name: &str) -> AbsInstance {
     format!("x.{name}").parse().unwrap()
 }

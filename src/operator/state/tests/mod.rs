@@ -1,6 +1,7 @@
 //! The state session without a cluster: on an API server in memory, and with a paused clock.
 
 mod api_server;
+mod journal;
 mod leader;
 
 use std::time::Duration;
