@@ -51,9 +51,17 @@ defaultBucket:
 replicas: 1
 # Each name adds a Deployment, which runs the Workspaces with the label furrow.dev/shard: NAME.
 shards: []
-# How many runs go at once. Runs that follow an edit or an approval do not wait for routine checks,
-# so up to this many of each kind may be running.
+# How many runs start at once. Runs that follow an edit or an approval do not wait for routine checks.
+# Applies, and runs that have taken over three seconds, do not count.
 concurrency: 8
+# The pod's requests for memory and ephemeral storage follow from these, unless `resources` sets them.
+budgets:
+  # The memory of all provider processes together. Runs wait for their share of it.
+  providerMemory: 1536Mi
+  # The memory that the values of one run may take. A Workspace that needs more stalls.
+  runMemory: 1Gi
+  # The disk space for downloads. Those that have gone unused the longest are removed first.
+  cache: 8Gi
 # A limit on the number of provider processes. Without it, only their memory is limited. A run that
 # needs more processes than this is slow, because its processes take turns.
 maxProviders: null
@@ -155,10 +163,10 @@ extraVolumes: []
 extraVolumeMounts: []
 initContainers: []
 
+# Requests for memory and ephemeral-storage that are not set here follow from `budgets`.
 resources:
   requests:
     cpu: 100m
-    memory: 1Gi
 
 # On shutdown the operator starts nothing new, but waits for provider calls in flight and saves their results.
 # Some calls, such as creating a database, take a quarter of an hour.

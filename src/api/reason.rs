@@ -30,6 +30,9 @@ pub enum Reason {
     RunNotKept,
     Superseded,
     Interrupted,
+    Queued,
+    WaitingForProviders,
+    CheckLate,
 
     InvalidSpec,
     InvalidConfiguration,
@@ -43,6 +46,8 @@ pub enum Reason {
     DestroyRefused,
     DependencyCycle,
     RecordTooNew,
+    MemoryBudgetExceeded,
+    CrashesOperator,
 
     DependencyNotReady,
     DependentsRemain,
@@ -100,6 +105,8 @@ impl Reason {
                 | Self::DestroyRefused
                 | Self::DependencyCycle
                 | Self::RecordTooNew
+                | Self::MemoryBudgetExceeded
+                | Self::CrashesOperator
         )
     }
 
@@ -119,6 +126,9 @@ impl Failure {
     /// Has the reason `transient` if every error may pass by itself. Otherwise it asks for an edit.
     pub fn diagnosed(diagnostics: impl Into<Diagnostics>, transient: Reason) -> Self {
         let diagnostics = diagnostics.into();
+        if diagnostics.errors().any(|error| error.over_budget) {
+            return Reason::MemoryBudgetExceeded.caused_by(diagnostics);
+        }
         let may_pass = diagnostics.errors().all(|error| error.transient);
         if may_pass { transient } else { Reason::InvalidConfiguration }.caused_by(diagnostics)
     }

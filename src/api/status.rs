@@ -13,7 +13,7 @@ pub struct WorkspaceStatus {
     /// The generation that the conditions describe.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
-    /// `Ready`, `Reconciling`, `Stalled` and `Drifted`.
+    /// `Ready`, `Reconciling`, `Stalled`, `Drifted`, `Waiting` and `Overdue`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// What the last plan left to do.

@@ -24,7 +24,7 @@ use aws_smithy_types::error::ErrorMetadata;
 pub use clients::Clients;
 pub use options::{AssumeRole, Endpoints, Keys, Metadata, Options, Role, Transport, WebIdentity};
 pub use pace::{Charge, Observed, Pace, Paces, Traffic};
-pub use reach::Reach;
+pub use reach::{Reach, Vantage};
 pub use renewed::Renewed;
 
 /// Clients that nobody asked for in this long are dropped, with the keys that they hold.

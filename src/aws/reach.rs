@@ -30,6 +30,16 @@ pub struct Reach {
     pub can_be_followed: bool,
 }
 
+/// Equal for any two reaches that see the same objects: those of one role, or else of one identity,
+/// in one region and by one route. The name of the session and the keys that assume the role may differ.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Vantage {
+    role: Option<String>,
+    variables: Variables,
+    region: String,
+    endpoints: Endpoints,
+}
+
 impl Reach {
     /// `config` is the block of a provider whose environment has `identity`. `None` without a region.
     pub fn of(identity: &Identity, config: &Value) -> Option<Self> {
@@ -71,6 +81,19 @@ impl Reach {
     #[must_use]
     pub fn in_region(&self, region: &str) -> Self {
         Self { region: region.into(), ..self.clone() }
+    }
+
+    pub fn vantage(&self) -> Vantage {
+        let role = self.role.as_ref().map(|it| it.role.arn.clone());
+        let variables = match &self.identity.variables {
+            Variables::Given(all, _) if role.is_some() => {
+                let mut route = BTreeMap::clone(all);
+                route.retain(|name, _| !Keys::VARIABLES.contains(&name.as_str()));
+                Variables::Given(Arc::new(route), None)
+            }
+            variables => variables.clone(),
+        };
+        Vantage { role, variables, region: self.region.clone(), endpoints: self.endpoints.clone() }
     }
 
     /// They try each call once, so that throttling shows.
@@ -126,6 +149,18 @@ mod tests {
         assert!(plain == reach("TF_VAR_b", r#"{"region": "eu-west-1", "max_retries": 2}"#));
         assert!(plain != reach("AWS_ACCESS_KEY_ID", "{}"));
         assert!(plain != reach("TF_VAR_a", r#"{"assume_role": [{"role_arn": "r"}]}"#));
+    }
+
+    #[test]
+    fn a_role_has_one_vantage_whoever_assumes_it_unless_the_route_differs() {
+        let role = |variable, arn: &str, session: &str| {
+            let block = format!(r#"{{"role_arn": "{arn}", "session_name": "{session}"}}"#);
+            reach(variable, &format!(r#"{{"assume_role": [{block}]}}"#)).vantage()
+        };
+        assert!(role("A", "r", "one") == role("AWS_ACCESS_KEY_ID", "r", "two"));
+        assert!(role("A", "r", "one") != role("A", "s", "one"));
+        assert!(role("A", "r", "one") != role("HTTPS_PROXY", "r", "one"));
+        assert!(reach("A", "{}").vantage() != reach("AWS_ACCESS_KEY_ID", "{}").vantage());
     }
 
     #[test]

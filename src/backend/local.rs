@@ -8,6 +8,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
@@ -23,7 +24,7 @@ use super::{
 };
 use crate::diag::Diagnostics;
 use crate::lang::functions::clean_path;
-use crate::sandbox;
+use crate::sandbox::{self, SourceDir};
 
 const FILE_NAME: &str = "terraform.tfstate";
 
@@ -97,7 +98,7 @@ impl Storage for Local {
 
 pub(super) struct StateFile {
     path: PathBuf,
-    confine: Option<PathBuf>,
+    confine: Option<Arc<SourceDir>>,
     inner: Mutex<Inner>,
 }
 

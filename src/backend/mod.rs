@@ -30,6 +30,7 @@ pub use store::{Store, Stored, Version};
 
 use crate::aws::Identity;
 use crate::diag::{Diagnostic, Diagnostics};
+use crate::sandbox::SourceDir;
 
 /// The workspace that always exists.
 pub const DEFAULT_WORKSPACE: &str = "default";
@@ -43,7 +44,7 @@ pub struct Context {
     /// The root module's directory, against which relative paths are resolved.
     pub dir: PathBuf,
     /// A directory that no file named by a setting may leave.
-    pub confine: Option<PathBuf>,
+    pub confine: Option<Arc<SourceDir>>,
     /// Who reaches S3. It also keeps the clients warm, so opening a backend again costs nothing.
     pub identity: Identity,
 }
@@ -128,7 +129,13 @@ impl Context {
             let existing = full.ancestors().find(|it| it.symlink_metadata().is_ok())?;
             let climbs =
                 full.strip_prefix(existing).ok()?.components().any(|it| it == Component::ParentDir);
-            Some(!climbs && existing.canonicalize().ok()?.starts_with(confine.canonicalize().ok()?))
+            Some(
+                !climbs
+                    && existing
+                        .canonicalize()
+                        .ok()?
+                        .starts_with(confine.top().canonicalize().ok()?),
+            )
         };
         match stays_inside() {
             Some(true) => Ok(full),

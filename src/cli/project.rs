@@ -178,6 +178,7 @@ pub fn engine(
         cwd: context.cwd.clone(),
         workspace: context.workspace()?,
         parallelism: PARALLELISM,
+        memory_budget: None,
         provisioners: Host::local(&context.dir),
         observer: context.finish(async { Progress::start(context.ui.clone()) }),
         stop: context.ui.stop.clone(),

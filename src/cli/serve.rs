@@ -8,6 +8,9 @@ use super::{Environment, refusal};
 use crate::diag::Diagnostic;
 use crate::operator;
 
+/// A run is a deep chain of futures that ends in the AWS SDK, and debug builds have large frames.
+const STACK_SIZE: usize = 8 << 20;
+
 pub fn operator(args: operator::Args) -> Result<(), Diagnostic> {
     let filter =
         EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("warn,furrow=info"));
@@ -18,7 +21,8 @@ pub fn operator(args: operator::Args) -> Result<(), Diagnostic> {
             format.with_current_span(false).with_env_filter(filter).with_writer(io::stderr).init();
         }
     }
-    let runtime = tokio::runtime::Runtime::new().map_err(refusal)?;
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    let runtime = runtime.enable_all().thread_stack_size(STACK_SIZE).build().map_err(refusal)?;
     let outcome = runtime.block_on(operator::run(args));
     // Every apply has saved its state by now, and a download is not worth waiting for.
     runtime.shutdown_background();

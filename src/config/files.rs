@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::source::join_path;
 use crate::diag::{Diagnostic, Diagnostics, Source, Span};
-use crate::sandbox;
+use crate::sandbox::{self, SourceDir};
 
 const MAX_FILE_BYTES: u64 = crate::lang::MAX_FILE_SIZE as u64;
 
@@ -19,7 +19,7 @@ const EXTENSIONS: [(&str, &str); 2] = [(".tofu", ".tf"), (".tofu.json", ".tf.jso
 pub(super) struct Disk<'a> {
     pub base: &'a Path,
     /// Nothing outside this directory is read, wherever a name or a link leads.
-    pub confine: Option<&'a Path>,
+    pub confine: Option<&'a SourceDir>,
 }
 
 impl Disk<'_> {
@@ -133,7 +133,8 @@ mod tests {
         std::fs::write(outer.path().join("other.tf"), "").unwrap();
         std::os::unix::fs::symlink("../other.tf", inner.join("main.tf")).unwrap();
         assert_eq!(Disk { base: &inner, confine: None }.module_files(".").unwrap().len(), 1);
-        let refused = Disk { base: &inner, confine: Some(&inner) }.module_files(".").unwrap_err();
+        let source = SourceDir::complete(&inner);
+        let refused = Disk { base: &inner, confine: Some(&source) }.module_files(".").unwrap_err();
         assert_eq!(refused[0].summary, "Cannot read main.tf: it lies outside the source");
     }
 

@@ -8,7 +8,7 @@ use super::{Module, Setting, Variable};
 use crate::addr::Name;
 use crate::diag::{Diagnostic, Diagnostics, Source, Span};
 use crate::lang;
-use crate::sandbox;
+use crate::sandbox::{self, SourceDir};
 use crate::value::{Marks, Value};
 
 /// How many undeclared variables in files get a warning each.
@@ -55,7 +55,7 @@ impl Inputs {
     pub fn add_automatic_files(
         &mut self,
         dir: &Path,
-        confine: Option<&Path>,
+        confine: Option<&SourceDir>,
     ) -> Result<(), Diagnostics> {
         let names = Disk { base: dir, confine }.list(".")?;
         let fixed = ["terraform.tfvars", "terraform.tfvars.json"].map(|name| names.get(name));
@@ -72,7 +72,7 @@ impl Inputs {
         &mut self,
         dir: &Path,
         name: &str,
-        confine: Option<&Path>,
+        confine: Option<&SourceDir>,
     ) -> Result<(), Diagnostics> {
         let is_secret = sandbox::is_secret(&dir.join(name), confine);
         let marks = if is_secret { Marks::SECRET } else { Marks::empty() };
@@ -179,7 +179,7 @@ impl Input {
 pub fn read_settings(
     dir: &Path,
     name: &str,
-    confine: Option<&Path>,
+    confine: Option<&SourceDir>,
 ) -> Result<BTreeMap<Name, Setting>, Diagnostics> {
     let file = Disk { base: dir, confine }.read(name)?;
     check_line_ends(&file)?;

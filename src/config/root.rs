@@ -13,6 +13,7 @@ use super::{
 };
 use crate::diag::{Diagnostic, Diagnostics, Source};
 use crate::lang::Expr;
+use crate::sandbox::SourceDir;
 use crate::value::{Marks, Type, Value};
 
 /// Where a root module is, and what its module sources and backend block may refer to.
@@ -20,7 +21,7 @@ use crate::value::{Marks, Type, Value};
 pub struct Options {
     pub dir: PathBuf,
     /// A directory that local modules, links and file functions may not leave.
-    pub confine: Option<PathBuf>,
+    pub confine: Option<Arc<SourceDir>>,
     /// `terraform.workspace`.
     pub workspace: String,
     pub inputs: Inputs,
@@ -134,6 +135,12 @@ impl OnDisk<'_> {
     fn local(&self, from: &Folder, path: &str) -> Result<Folder, Diagnostic> {
         let (base, dir) = (&self.options.dir, join_path(&from.dir, path));
         let Some(package) = &from.package else {
+            if let Some(source) = &self.options.confine {
+                let provided = source.provide(&base.join(&dir));
+                provided.map_err(|why| {
+                    Diagnostic::error(format!("Cannot read {path}: {why}")).transient()
+                })?;
+            }
             return Ok(Folder { dir: through_links(base, &dir).unwrap_or(dir), package: None });
         };
         if leads_out(&relative(package, &base.join(&dir))) {

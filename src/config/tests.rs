@@ -24,7 +24,12 @@ fn root(dir: &TempDir) -> Result<Root, Diagnostics> {
     let mut inputs = Inputs::default();
     inputs.add_automatic_files(dir.path(), None)?;
     let (dir, workspace) = (dir.path().to_owned(), "blue".to_owned());
-    Root::read(Options { confine: Some(dir.clone()), dir, workspace, inputs })
+    Root::read(Options {
+        confine: Some(crate::sandbox::SourceDir::complete(&dir)),
+        dir,
+        workspace,
+        inputs,
+    })
 }
 
 /// Finds every remote module in `packages/p/inner`.

@@ -34,6 +34,8 @@ pub struct Diagnostic {
     pub transient: bool,
     /// Whether the input is sound, and a policy is what refuses it.
     pub forbidden: bool,
+    /// Whether the run was ended because it took more memory than it may.
+    pub over_budget: bool,
 }
 
 impl Diagnostic {
@@ -46,6 +48,7 @@ impl Diagnostic {
             address: None,
             transient: false,
             forbidden: false,
+            over_budget: false,
         }
     }
 

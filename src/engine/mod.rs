@@ -38,6 +38,7 @@ use crate::diag::{Diagnostic, Diagnostics};
 use crate::lang::Expr;
 use crate::provider::{Admission, Providers};
 use crate::provisioner::Host;
+use crate::sandbox::SourceDir;
 use crate::state::State;
 use crate::value::Value;
 use graph::Graph;
@@ -57,13 +58,15 @@ pub struct Engine {
     /// The root module's directory, against which relative paths are resolved.
     pub dir: PathBuf,
     /// A directory that file functions may not leave.
-    pub confine: Option<PathBuf>,
+    pub confine: Option<Arc<SourceDir>>,
     /// `path.cwd`.
     pub cwd: PathBuf,
     /// `terraform.workspace`.
     pub workspace: String,
     /// The most instances that providers work on at once.
     pub parallelism: usize,
+    /// How many bytes the values of a plan or an apply may take.
+    pub memory_budget: Option<u64>,
     pub provisioners: Host,
     pub observer: Arc<dyn Observer>,
     /// Once cancelled, nothing new starts. Calls in flight finish, and their results are kept.
@@ -94,16 +97,19 @@ impl Engine {
     /// Validates, refreshes and plans. Warnings come in [`Plan::warnings`], or beside the errors.
     pub async fn plan(&self, state: State, options: PlanOptions) -> Result<Plan, Diagnostics> {
         self.on_own_thread(async move |engine| {
-            let schemas = engine.schemas(&state).await?;
+            let schemas = engine.interrupt.run_until_cancelled(engine.schemas(&state)).await;
+            let schemas = schemas.ok_or_else(Diagnostic::stopped)??;
             planning::plan(&engine, state, options, schemas).await
         })
         .await
     }
 
     /// Waits until the provider pool has room to apply `plan`. Call it before taking the state's
-    /// lock, and hold the result until the apply has ended. Dropping the future gives up the wait.
-    pub async fn admit(&self, plan: &Plan) -> Admission {
-        self.providers.admit(&provider_use::changing_providers(plan)).await
+    /// lock, and hold the result until the apply has ended. It is `None` if the run is ended first.
+    pub async fn admit(&self, plan: &Plan) -> Option<Admission> {
+        let providers = provider_use::changing_providers(plan);
+        let admitting = self.stop.run_until_cancelled(self.providers.admit(&providers));
+        self.interrupt.run_until_cancelled(admitting).await.flatten()
     }
 
     /// Carries out `plan`, which must come from this configuration and the state now stored.

@@ -34,6 +34,7 @@ pub use selections::{ModuleSelection, ProviderSelection, Selections};
 use crate::addr::Provider;
 use crate::config::Version;
 use crate::diag::{Diagnostic, Diagnostics};
+use crate::sandbox::SourceDir;
 use cache::Cache;
 use http::Http;
 use settings::Settings;
@@ -73,13 +74,14 @@ pub enum Mode {
 }
 
 /// One run's installing. It is the [`crate::config::ModuleLoader`]; see also [`Session::providers`].
+/// What it has used stays in the cache for as long as it lives.
 pub struct Session {
     installer: Installer,
     access: Access,
     hosts: Hosts,
     root: PathBuf,
     /// The top of the source that `root` lies in, if nothing outside it may be touched.
-    confine: Option<PathBuf>,
+    confine: Option<Arc<SourceDir>>,
     data_dir: PathBuf,
     mode: Mode,
     previous: Selections,
@@ -112,6 +114,13 @@ impl Installer {
         Ok(Self { settings: Arc::new(settings), cache, roots, listings: Arc::default(), http })
     }
 
+    /// Keeps the downloads within this many bytes, unless the runs under way need more.
+    #[must_use]
+    pub fn with_budget(mut self, bytes: u64) -> Self {
+        Cache::share_budget(&mut [&mut self.cache, &mut self.roots], bytes);
+        self
+    }
+
     pub fn cache_dir(&self) -> &Path {
         self.cache.dir()
     }
@@ -126,7 +135,11 @@ impl Installer {
         mode: Mode,
     ) -> Session {
         Session {
-            installer: self.clone(),
+            installer: Self {
+                cache: self.cache.holding(),
+                roots: self.roots.holding(),
+                ..self.clone()
+            },
             access,
             hosts: Hosts::default(),
             root: root.to_owned(),
@@ -162,8 +175,8 @@ impl Session {
 
     /// Follows no link out of `source`, in reading the lock file or in copying modules.
     #[must_use]
-    pub fn confined_to(self, source: &Path) -> Self {
-        Self { confine: Some(source.into()), ..self }
+    pub fn confined_to(self, source: Arc<SourceDir>) -> Self {
+        Self { confine: Some(source), ..self }
     }
 
     /// Moves to another root module, such as one that [`Session::check_out`] brought.

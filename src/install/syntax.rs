@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::diag::{Diagnostic, Source, Span};
-use crate::sandbox;
+use crate::sandbox::{self, SourceDir};
 
 const MAX_BYTES: u64 = 4 << 20;
 const MAX_DEPTH: usize = 32;
@@ -27,7 +27,7 @@ enum Literal {
 }
 
 /// The items of a file, or `None` if there is no such file.
-pub fn read(path: &Path, confine: Option<&Path>) -> Result<Option<Vec<Item>>, Diagnostic> {
+pub fn read(path: &Path, confine: Option<&SourceDir>) -> Result<Option<Vec<Item>>, Diagnostic> {
     let unreadable = |why: String| {
         Diagnostic::error(format!("Cannot read {}", path.display())).detail(format!("{why}."))
     };

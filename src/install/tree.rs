@@ -99,6 +99,25 @@ pub fn copy(from: &Path, to: &Path, total: &mut Size) -> Result<()> {
     total.bytes += entries.iter().map(|(_, metadata)| metadata.len()).sum::<u64>();
     total.entries += entries.len();
     Limits::COPIES.check(total.bytes, total.entries)?;
+    reproduce(from, to, entries, |from, to| fs::copy(from, to).map(drop))
+}
+
+/// Fills the empty folder `to` with what `from` has outside `.git`. The two then share their files,
+/// where the file system has hard links, so neither may ever change one in place.
+pub fn share(from: &Path, to: &Path) -> Result<()> {
+    let mut entries = entries(from)?;
+    entries.retain(|(path, _)| path.iter().all(|part| part != ".git"));
+    reproduce(from, to, entries, |from, to| {
+        fs::hard_link(from, to).or_else(|_| fs::copy(from, to).map(drop))
+    })
+}
+
+fn reproduce(
+    from: &Path,
+    to: &Path,
+    entries: Vec<(PathBuf, Metadata)>,
+    file: fn(&Path, &Path) -> std::io::Result<()>,
+) -> Result<()> {
     for (path, metadata) in entries {
         let (from, to) = (from.join(&path), to.join(&path));
         let copied = if metadata.is_dir() {
@@ -106,7 +125,7 @@ pub fn copy(from: &Path, to: &Path, total: &mut Size) -> Result<()> {
         } else if metadata.is_symlink() {
             fs::read_link(&from).and_then(|target| std::os::unix::fs::symlink(target, &to))
         } else {
-            fs::copy(&from, &to).map(drop)
+            file(&from, &to)
         };
         copied.map_err(Error::at(&to))?;
     }
@@ -115,12 +134,7 @@ pub fn copy(from: &Path, to: &Path, total: &mut Size) -> Result<()> {
 
 /// Removes whatever is at `path`, if anything, and never what a link points to.
 pub fn remove(path: &Path) -> Result<()> {
-    match fs::symlink_metadata(path) {
-        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path),
-        Ok(_) => fs::remove_file(path),
-        Err(_) => Ok(()),
-    }
-    .map_err(Error::at(path))
+    crate::sandbox::remove(path).map_err(Error::at(path))
 }
 
 /// The names in a folder, sorted. One that cannot be read has none.

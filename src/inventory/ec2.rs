@@ -10,54 +10,74 @@ use aws_sdk_ec2::Client;
 use aws_sdk_ec2::types::{self, InstanceStateName, IpPermission, NatGatewayState, Tag};
 
 use super::{Error, Kind, Object};
+use crate::aws::Pace;
 
-/// Reads every page, each of the greatest size that the call allows.
-macro_rules! all {
-    ($action:literal, $call:expr, $size:literal) => {
-        $call
-            .into_paginator()
-            .page_size($size)
-            .items()
-            .send()
-            .try_collect()
-            .await
-            .map_err(|error| Error::of(concat!("ec2:", $action), &error))?
-    };
-}
-
-/// Makes eleven calls, one at a time, and more only for further pages.
-pub async fn sweep(ec2: &Client) -> Result<Vec<Object>, Error> {
+/// Makes eleven requests, one at a time, and more only for further pages. Each counts against `pace`.
+pub async fn sweep(ec2: &Client, pace: Option<&Pace>) -> Result<Vec<Object>, Error> {
+    let take_turn = || tokio::time::sleep(pace.map(Pace::reserve).unwrap_or_default());
+    /// Reads every page, each of the greatest size that the call allows.
+    macro_rules! all {
+        ($action:literal, $call:expr, $field:ident, $size:literal) => {{
+            let (mut items, mut token) = (Vec::new(), None);
+            loop {
+                take_turn().await;
+                let page = $call.max_results($size).set_next_token(token.clone()).send().await;
+                let page = page.map_err(|error| Error::of(concat!("ec2:", $action), &error))?;
+                items.extend(page.$field.unwrap_or_default());
+                match page.next_token.filter(|it| !it.is_empty() && token.as_ref() != Some(it)) {
+                    None => break items,
+                    next => token = next,
+                }
+            }
+        }};
+    }
     let mut found = Found::default();
-    all!("DescribeVpcs", ec2.describe_vpcs(), 1000).iter().for_each(|it| found.vpc(it));
-    all!("DescribeSubnets", ec2.describe_subnets(), 1000).iter().for_each(|it| found.subnet(it));
-    for it in all!("DescribeInternetGateways", ec2.describe_internet_gateways(), 1000) {
+    all!("DescribeVpcs", ec2.describe_vpcs(), vpcs, 1000).iter().for_each(|it| found.vpc(it));
+    all!("DescribeSubnets", ec2.describe_subnets(), subnets, 1000)
+        .iter()
+        .for_each(|it| found.subnet(it));
+    for it in
+        all!("DescribeInternetGateways", ec2.describe_internet_gateways(), internet_gateways, 1000)
+    {
         let (id, vpc) = (it.internet_gateway_id(), it.attachments().first());
         let vpc = vpc.and_then(|it| it.vpc_id());
         let is_default = vpc.and_then(|vpc| found.get(vpc)).is_some_and(|vpc| vpc.is_implied);
         let gateway = found.add(Kind::InternetGateway, id, vpc, it.tags(), ());
         (gateway.is_implied, gateway.owner) = (is_default, it.owner_id.clone());
     }
-    let egress_only = ec2.describe_egress_only_internet_gateways();
-    for it in all!("DescribeEgressOnlyInternetGateways", egress_only, 255) {
+    let egress_only = || ec2.describe_egress_only_internet_gateways();
+    for it in all!(
+        "DescribeEgressOnlyInternetGateways",
+        egress_only(),
+        egress_only_internet_gateways,
+        255
+    ) {
         let (id, vpc) = (it.egress_only_internet_gateway_id(), it.attachments().first());
         found.add(Kind::EgressOnlyGateway, id, vpc.and_then(|it| it.vpc_id()), it.tags(), ());
     }
-    for it in all!("DescribeNatGateways", ec2.describe_nat_gateways(), 1000) {
+    for it in all!("DescribeNatGateways", ec2.describe_nat_gateways(), nat_gateways, 1000) {
         found.nat_gateway(&it);
     }
-    for it in all!("DescribeRouteTables", ec2.describe_route_tables(), 100) {
+    for it in all!("DescribeRouteTables", ec2.describe_route_tables(), route_tables, 100) {
         found.route_table(&it);
     }
-    for it in all!("DescribeSecurityGroups", ec2.describe_security_groups(), 1000) {
+    for it in all!("DescribeSecurityGroups", ec2.describe_security_groups(), security_groups, 1000)
+    {
         found.security_group(&it);
     }
-    for it in all!("DescribeSecurityGroupRules", ec2.describe_security_group_rules(), 1000) {
+    for it in all!(
+        "DescribeSecurityGroupRules",
+        ec2.describe_security_group_rules(),
+        security_group_rules,
+        1000
+    ) {
         found.rule(&it);
     }
-    for reservation in all!("DescribeInstances", ec2.describe_instances(), 1000) {
+    for reservation in all!("DescribeInstances", ec2.describe_instances(), reservations, 1000) {
         reservation.instances().iter().for_each(|it| found.instance(it));
     }
     // This one has no pages.
+    take_turn().await;
     let addresses = ec2.describe_addresses().send().await;
     for it in addresses.map_err(|error| Error::of("ec2:DescribeAddresses", &error))?.addresses() {
         let vpc = found.vpc_of(it.allocation_id()).or(found.vpc_of(it.instance_id()));
@@ -65,7 +85,9 @@ pub async fn sweep(ec2: &Client) -> Result<Vec<Object>, Error> {
         let address = found.add(Kind::Address, it.allocation_id(), vpc.as_deref(), it.tags(), user);
         address.is_implied = it.service_managed().is_some();
     }
-    all!("DescribeVolumes", ec2.describe_volumes(), 500).iter().for_each(|it| found.volume(it));
+    all!("DescribeVolumes", ec2.describe_volumes(), volumes, 500)
+        .iter()
+        .for_each(|it| found.volume(it));
     Ok(found.objects.into_values().filter(|object| !object.id.is_empty()).collect())
 }
 

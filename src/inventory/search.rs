@@ -77,7 +77,7 @@ impl Search {
         let mut found = Vec::new();
         let looking = async {
             if self.kinds.is_empty() || self.kinds.iter().any(|kind| kind.is_of_ec2()) {
-                found.extend(ec2::sweep(clients.ec2()).await?);
+                found.extend(ec2::sweep(clients.ec2(), None).await?);
             }
             let is_free = |kind, name: &str| !owned.contains(&(kind, name));
             if self.vpcs.is_empty() && self.wants(Kind::Bucket) {

@@ -28,11 +28,11 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     pub cache_dir: Option<PathBuf>,
 
-    /// Serve /healthz, /readyz and /metrics at this address
+    /// Serve /healthz, /readyz and /metrics at this address; 0.0.0.0 and [::] both mean IPv4 and IPv6
     #[arg(long, value_name = "IP:PORT")]
     pub health_addr: Option<SocketAddr>,
 
-    /// How many checks start at once, and as many runs that somebody waits for; a long one stops counting
+    /// How many runs start at once; applies, and runs that have taken over three seconds, do not count
     #[arg(long, value_name = "N", default_value = "8")]
     pub concurrency: NonZeroUsize,
 
@@ -47,6 +47,18 @@ pub struct Args {
     /// How long after SIGTERM the process is killed; calls in flight are cut short just before
     #[arg(long, value_name = "DURATION", default_value = "30m", value_parser = humantime::parse_duration)]
     pub grace_period: Duration,
+
+    /// The memory that all provider processes may take together; runs wait for their share of it
+    #[arg(long, value_name = "SIZE", default_value = "1536Mi", value_parser = size)]
+    pub provider_memory: u64,
+
+    /// The memory that the values of one run may take; a Workspace that needs more stalls
+    #[arg(long, value_name = "SIZE", default_value = "1Gi", value_parser = size)]
+    pub run_memory: u64,
+
+    /// The disk space for downloads; those that have gone unused the longest are removed first
+    #[arg(long, value_name = "SIZE", default_value = "8Gi", value_parser = size)]
+    pub cache_size: u64,
 
     /// How many provider processes may run at once; without it, only their memory is limited
     #[arg(long, value_name = "N")]
@@ -107,6 +119,13 @@ pub enum LogFormat {
 fn limit(text: &str) -> Result<Duration, String> {
     let limit = humantime::parse_duration(text).map_err(|error| error.to_string())?;
     if limit.is_zero() { Err("it must be more than zero".into()) } else { Ok(limit) }
+}
+
+fn size(text: &str) -> Result<u64, String> {
+    let bytes = text.parse().ok().map(|size: bytesize::ByteSize| size.0);
+    bytes
+        .filter(|bytes| *bytes >= 1 << 20)
+        .ok_or("it must be at least 1Mi, as in 512Mi or 2Gi".into())
 }
 
 fn period(text: &str) -> Result<Duration, String> {

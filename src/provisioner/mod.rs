@@ -22,7 +22,7 @@ use tokio_util::sync::CancellationToken;
 use crate::aws::Renewed;
 use crate::diag::{Diagnostic, Diagnostics};
 use crate::provider::Block;
-use crate::sandbox::{self, Group, Sandbox};
+use crate::sandbox::{self, Group, Sandbox, SourceDir};
 use crate::value::Value;
 use output::Output;
 
@@ -64,7 +64,7 @@ pub struct Host {
     /// Where relative paths start, and where commands run.
     pub dir: PathBuf,
     /// A directory outside which nothing may be read for upload.
-    pub confine: Option<PathBuf>,
+    pub confine: Option<Arc<SourceDir>>,
     /// The whole environment of a command. `HOME` and `SSH_AUTH_SOCK` are read here too.
     pub env: BTreeMap<OsString, OsString>,
     /// What replaces the AWS keys in `env`, as each command starts.
@@ -102,6 +102,11 @@ impl Host {
     pub async fn run(&self, job: Job<'_>, stop: &CancellationToken) -> Result<(), Diagnostic> {
         if let Some(problem) = self.validate(job.kind, job.config).into_iter().next() {
             return Err(problem);
+        }
+        // A command may read any file of the source.
+        if let Some(source) = &self.confine {
+            let unstarted = |why| Diagnostic::error(format!("The provisioner cannot start: {why}"));
+            source.provide(source.top()).map_err(unstarted)?;
         }
         let mut output = Output::new(job.output, job.hidden);
         let result = match job.kind {

@@ -7,19 +7,26 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags};
 
+use super::SourceDir;
+
 /// The mode of a file that came from a Secret. ssh refuses a key that others can read. The sticky
 /// bit means nothing on a file, and here tells its readers to mark what they make of it.
 pub const SECRET_MODE: u32 = 0o1600;
 
 /// Whether the file was written with [`SECRET_MODE`]. Without a `root`, none was.
-pub fn is_secret(path: &Path, root: Option<&Path>) -> bool {
+pub fn is_secret(path: &Path, root: Option<&SourceDir>) -> bool {
     root.is_some() && path.metadata().is_ok_and(|it| it.mode() & SECRET_MODE == SECRET_MODE)
 }
 
 /// `path` with its links followed, unless that leads outside `root`. The refusal is the same
-/// whether or not anything is there.
-pub fn confined(path: &Path, root: Option<&Path>) -> io::Result<PathBuf> {
+/// whether or not anything is there. It has `root` provide the path first.
+pub fn confined(path: &Path, root: Option<&SourceDir>) -> io::Result<PathBuf> {
     let Some(root) = root else { return Ok(path.to_owned()) };
+    root.provide(path)?;
+    resolve_inside(path, root.top())
+}
+
+fn resolve_inside(path: &Path, root: &Path) -> io::Result<PathBuf> {
     let root = root.canonicalize()?;
     let inside = |path: &Path| path.canonicalize().ok().filter(|real| real.starts_with(&root));
     let existing = path.ancestors().find(|part| part.symlink_metadata().is_ok());
@@ -32,12 +39,12 @@ pub fn confined(path: &Path, root: Option<&Path>) -> io::Result<PathBuf> {
 
 /// Whether `path`, which need not exist, leads outside `root`.
 pub fn leaves(path: &Path, root: &Path) -> bool {
-    confined(path, Some(root)).is_err_and(|error| error.kind() == ErrorKind::PermissionDenied)
+    resolve_inside(path, root).is_err_and(|error| error.kind() == ErrorKind::PermissionDenied)
 }
 
 /// Opens a file for reading. Under a `root`, it must be a regular file inside that folder, even if
 /// a command is putting links or pipes in its way meanwhile.
-pub fn open(path: &Path, root: Option<&Path>) -> io::Result<File> {
+pub fn open(path: &Path, root: Option<&SourceDir>) -> io::Result<File> {
     if root.is_none() {
         return File::open(path);
     }
@@ -80,12 +87,14 @@ mod tests {
             symlink(target, root.join(link)).unwrap();
         }
         rustix::fs::mkfifoat(rustix::fs::CWD, root.join("pipe"), Mode::RWXU).unwrap();
-        let said = |name: &str| open(&root.join(name), Some(&root)).err().map(|it| it.to_string());
+        let source = SourceDir::complete(&root);
+        let said =
+            |name: &str| open(&root.join(name), Some(&source)).err().map(|it| it.to_string());
         assert_eq!(["own", "in", "up/source/own"].map(said), [None, None, None]);
         for name in ["../canary", "../absent", "out", "up/canary", "up/absent"] {
             assert_eq!(said(name).unwrap(), "it lies outside the source", "{name}");
         }
         assert_eq!(said("pipe").unwrap(), "it is not a regular file");
-        assert_eq!(open(&root.join("a/b"), Some(&root)).unwrap_err().kind(), ErrorKind::NotFound);
+        assert_eq!(open(&root.join("a/b"), Some(&source)).unwrap_err().kind(), ErrorKind::NotFound);
     }
 }

@@ -4,8 +4,10 @@
 //! does not outlive the operator. What Furrow reads for a Workspace itself goes through [`open`].
 //! The command line has no sandbox. See `docs/reference/security.md`.
 
+mod copy;
 mod files;
 mod group;
+mod source_dir;
 mod system;
 
 use std::collections::BTreeMap;
@@ -19,8 +21,10 @@ use landlock::{
     RulesetCreatedAttr, RulesetError, Scope, path_beneath_rules,
 };
 
+pub use copy::{remove, remove_inside};
 pub use files::{SECRET_MODE, confined, is_secret, leaves, open};
 pub use group::Group;
+pub use source_dir::SourceDir;
 
 /// The newest version of Landlock that was tried. An older kernel enforces what it knows of it.
 const LANDLOCK: ABI = ABI::V9;

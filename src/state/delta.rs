@@ -36,7 +36,8 @@ impl Delta {
     /// Whether `state` has every object that was made or updated, and none that was destroyed.
     pub fn is_in(&self, state: &State) -> bool {
         let has = |state: &State, entry: &super::Entry<'_>| {
-            let mut objects = state.instance(&entry.address).into_iter().flat_map(Instance::objects);
+            let mut objects =
+                state.instance(&entry.address).into_iter().flat_map(Instance::objects);
             objects.any(|(_, object)| object.attributes == entry.object.attributes)
         };
         self.after.objects().all(|it| has(state, &it) || has(&self.before, &it))

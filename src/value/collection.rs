@@ -54,6 +54,23 @@ impl<Keys> Contents<Keys> {
     }
 }
 
+impl Value {
+    /// The part of [`Value::size`] that no other value shares, and that would be freed with this one.
+    pub fn unshared_size(&self) -> usize {
+        let holders = match self.kind() {
+            Kind::String(text) => Arc::strong_count(text),
+            Kind::List(it) | Kind::Set(it) | Kind::Tuple(it) => Arc::strong_count(&it.0),
+            Kind::Map(it) | Kind::Object(it) => Arc::strong_count(&it.0),
+            Kind::Null(_) | Kind::Unknown(..) | Kind::Bool(_) | Kind::Number(_) => 1,
+        };
+        match self.children() {
+            _ if holders > 1 => size_of::<Self>(),
+            [] => self.size(),
+            children => size_of::<Self>() + children.iter().map(Self::unshared_size).sum::<usize>(),
+        }
+    }
+}
+
 impl<Keys: Eq> PartialEq for Contents<Keys> {
     fn eq(&self, other: &Self) -> bool {
         self.keys == other.keys && self.values == other.values && self.element() == other.element()

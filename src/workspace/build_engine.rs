@@ -96,6 +96,7 @@ pub async fn build_engine(
         confine: context.confine.clone(),
         workspace: spec.workspace.clone(),
         parallelism: PARALLELISM,
+        memory_budget: tenancy.map(|it| it.memory_budget),
         provisioners,
         observer: Arc::new(()),
         stop: cancellation.stop,

@@ -1,7 +1,7 @@
 //! From what was fetched to a configuration on disk, with the modules that it calls.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -22,7 +22,7 @@ use crate::backend::{self, Settings};
 use crate::config::{self, Config, Root};
 use crate::diag::{Diagnostic, Diagnostics};
 use crate::install::{Access, Checkout, Environment, Hosts, Installer, Mode, Selections, Session};
-use crate::sandbox;
+use crate::sandbox::{self, SourceDir};
 use crate::value::{Marks, Value, json};
 
 /// Everything that a configuration is loaded from.
@@ -154,7 +154,7 @@ fn read_source(downloaded: Downloaded) -> Result<Loaded, Failure> {
     let (root, given) = read_root(&spec, &inputs, &files.root, &context)?;
     let (variables, warnings) = resolve_variables(&root.module, &inputs, &given, &redactor)?;
     let settings = location::settings(root.backend()?, &manifest, &context)?;
-    let mut session = session.with_root(&context.dir).confined_to(&directory.source);
+    let mut session = session.with_root(&context.dir).confined_to(directory.source.clone());
     let config = Arc::new(root.load(&mut session).map_err(install_failed)?);
     Ok(Loaded {
         settings,
@@ -209,8 +209,9 @@ fn revision(files: &Data) -> String {
     format!("sha256:{}", hex::encode(&digest.finalize()[..6]))
 }
 
-fn root_dir(source: &Path, root: &str) -> Result<PathBuf, Failure> {
-    let dir = if root.is_empty() { source.into() } else { source.join(root) };
+fn root_dir(source: &SourceDir, root: &str) -> Result<PathBuf, Failure> {
+    let dir = if root.is_empty() { source.top().into() } else { source.top().join(root) };
+    source.provide(&dir).map_err(cannot_write)?;
     if dir.is_dir() {
         return Ok(dir);
     }

@@ -1,4 +1,5 @@
-//! What confines one of the operator's runs: its namespace's grants, its AWS identity and a sandbox.
+//! What confines one of the operator's runs: its namespace's grants, its AWS identity, a sandbox
+//! and a memory budget.
 
 use std::sync::Arc;
 
@@ -23,6 +24,8 @@ pub struct Tenancies {
     pub sandbox: Sandbox,
     pub identities: Identities,
     pub paces: Arc<Paces>,
+    /// How many bytes the values of one run may take.
+    pub memory_budget: u64,
 }
 
 /// The confinement of one run.
@@ -30,6 +33,7 @@ pub struct Tenancy {
     pub grants: Grants,
     pub identity: Identity,
     pub traffic: Arc<Traffic>,
+    pub memory_budget: u64,
     /// This sandbox allows no writing. Each kind of child process adds the folders that it needs.
     sandbox: Sandbox,
 }
@@ -45,7 +49,8 @@ impl Tenancies {
         let grants = self.grants.of(&self.client, &inputs.namespace).await?;
         let identity = self.identities.of(spec, inputs, &grants, redactor).await?;
         let sandbox = self.sandbox.clone().reading(identity.folder());
-        Ok(Tenancy { grants, identity, traffic: Traffic::new(&self.paces), sandbox })
+        let (traffic, memory_budget) = (Traffic::new(&self.paces), self.memory_budget);
+        Ok(Tenancy { grants, identity, traffic, memory_budget, sandbox })
     }
 }
 
@@ -61,7 +66,7 @@ impl Tenancy {
 
     pub fn confine_provisioners(&self, host: Host, directory: &Directory) -> Host {
         let Directory { source, home, tmp, .. } = directory;
-        let sandbox = self.sandbox.clone().writing([source, home, tmp]).with_semaphores();
+        let sandbox = self.sandbox.clone().writing([source.top(), home, tmp]).with_semaphores();
         let allowed = self.grants.provisioners.clone();
         Host { allowed, keys: self.identity.command_keys(), sandbox: Some(sandbox), ..host }
     }

@@ -51,6 +51,31 @@ fn values_become_flags() {
 }
 
 #[test]
+fn the_pods_requests_follow_from_the_budgets_unless_they_are_set() {
+    for (values, memory, storage) in [
+        ("replicas=1", json!("3072Mi"), json!("10240Mi")),
+        ("budgets=null,resources=null", json!("3072Mi"), json!("10240Mi")),
+        ("budgets.providerMemory=4Gi,budgets.cache=512Mi", json!("5632Mi"), json!("2560Mi")),
+        (
+            "cache.persistence.enabled=true,resources.requests.memory=1Gi",
+            json!("1Gi"),
+            json!("1024Mi"),
+        ),
+        ("resources.limits.memory=2Gi", Value::Null, json!("10240Mi")),
+    ] {
+        let pod = rendered(values, "Deployment")[0]["spec"]["template"]["spec"].take();
+        let requests = &pod["containers"][0]["resources"]["requests"];
+        assert_eq!(
+            (&requests["memory"], &requests["ephemeral-storage"]),
+            (&memory, &storage),
+            "{values}"
+        );
+    }
+    render("budgets.runMemory=2Gi").says("--run-memory=2048Mi").omits("--max-providers");
+    render("maxProviders=12").says("--max-providers=12");
+}
+
+#[test]
 fn a_proxy_spares_the_cluster_and_a_given_variable_wins() {
     let values = "proxy.https=http://p:3128,proxy.noProxy={.corp},env[0].name=HOME,env[0].value=/h";
     let pod = rendered(values, "Deployment")[0]["spec"]["template"]["spec"].take();

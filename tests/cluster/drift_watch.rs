@@ -149,3 +149,20 @@ fn the_watch_follows_a_role_and_without_the_permission_says_so_once() {
     let has_slowed = || rig.leader().process.log().contains("slowing to 10.0 calls a second");
     eventually("the pace to halve", || has_slowed().then_some(()));
 }
+
+#[test]
+fn sessions_of_one_role_share_one_sweep() {
+    let watch = Watch::start("sessions", "sa-east-1");
+    let role = |n| {
+        let arn = "arn:aws:iam::123456789012:role/deploy";
+        format!("assume_role {{\nrole_arn = {arn:?}\nsession_name = \"run-{n}\"\n}}")
+    };
+    let ids = Vec::from_iter((0..6).map(|n| watch.network(&format!("w{n}"), &role(n))));
+    let (began, sweeps) =
+        (std::time::Instant::now(), || watch.rig.leader().metric("furrow_sweeps_total"));
+    let before = sweeps();
+    let count = eventually("six sweeps", || Some(sweeps() - before).filter(|it| *it >= 6.));
+    assert!(count <= began.elapsed().as_secs_f64() + 2., "more than one sweep in each period");
+    watch.tag(&ids[5][0], "somebody");
+    assert_eq!(watch.drift("w5"), ["Update aws_vpc.main"]);
+}

@@ -154,6 +154,14 @@ fn modules(site: &Site) -> Vec<Case> {
     }
     add(&mut maze, "7/end", b"");
 
+    let megabyte = r#"format("%1000000s", count.index)"#;
+    let large =
+        format!("resource \"terraform_data\" \"x\" {{\n count = 10000\n input = {megabyte}\n}}");
+    let large_modules = json!({
+        "main.tf": format!("module \"m\" {{\n source = \"./m\"\n count = 10000\n it = {megabyte}\n}}"),
+        "m/main.tf": "variable \"it\" {}",
+    });
+
     let reading = br#"locals { it = filebase64("${path.module}/big") }"#;
     vec![
         ("module-depth", hcl(&call("again", "./")), "32 deep"),
@@ -161,6 +169,8 @@ fn modules(site: &Site) -> Vec<Case> {
         ("instances", hcl(&counted(0, 100_001)), "100000"),
         ("multiplied", files(multiplied), "500000"),
         ("summed", hcl(&summed), "500000"),
+        ("large-objects", hcl(&large), "memory budget of 1.0 GiB"),
+        ("large-variables", files(large_modules), "memory budget of 1.0 GiB"),
         ("file-size", served(site, "/tf.tgz", zeros(b"", "big.tf", 17)), "16 MiB"),
         ("file-function", served(site, "/file.tgz", zeros(reading, "big", 129)), "128 MiB"),
         ("fileset", served(site, "/maze.tar", maze.into_inner().unwrap()), "1000000 files"),

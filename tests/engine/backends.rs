@@ -39,7 +39,11 @@ fn settings(kind: &str, values: &Value) -> Settings {
 /// As a Workspace has it: confined to its folder, and with no variables but these.
 fn context(scratch: &Scratch, variables: BTreeMap<String, String>) -> Context {
     let identity = Connections::default().identity(variables);
-    Context { dir: scratch.dir().into(), confine: Some(scratch.dir().into()), identity }
+    Context {
+        dir: scratch.dir().into(),
+        confine: Some(furrow::sandbox::SourceDir::complete(scratch.dir())),
+        identity,
+    }
 }
 
 fn holding(address: &str) -> State {

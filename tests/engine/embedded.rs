@@ -53,6 +53,7 @@ pub fn engine(work: &Scratch, providers: Arc<dyn Providers>) -> Engine {
         confine: None,
         workspace,
         parallelism: 10,
+        memory_budget: None,
         observer: Arc::new(()),
         stop: Default::default(),
         interrupt: Default::default(),

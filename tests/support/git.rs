@@ -27,6 +27,18 @@ impl Repository {
         run(git.args(args.words()).current_dir(&self.dir)).text().trim().to_owned()
     }
 
+    /// Writes this many megabytes that do not compress, in files of 50 kB, and returns their size.
+    pub fn add_noise(&self, megabytes: u64) -> u64 {
+        for n in 0..megabytes * 20 {
+            let (folder, mut noise) =
+                (self.dir.join(format!("assets/{}", n / 20)), vec![0; 50_000]);
+            rand::fill(&mut noise[..]);
+            fs::create_dir_all(&folder).unwrap();
+            fs::write(folder.join(format!("{n}.bin")), noise).unwrap();
+        }
+        megabytes * 1_000_000
+    }
+
     /// Writes `files`, commits them with whatever else has changed, and returns the commit's id.
     #[track_caller]
     pub fn commit(&self, files: &[(&str, &str)]) -> String {

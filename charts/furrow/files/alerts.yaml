@@ -64,4 +64,4 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Workspace {{ $labels.namespace }}/{{ $labels.name }} has missed three checks, so drift would go unseen.
-          description: Raise the chart's concurrency or maxProviders, or give the operator more CPU.
+          description: Raise the chart's concurrency or budgets.providerMemory, or give the operator more CPU. The Workspace's conditions Waiting and Overdue say more.

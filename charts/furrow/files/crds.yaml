@@ -934,7 +934,7 @@ spec:
             nullable: true
             properties:
               conditions:
-                description: '`Ready`, `Reconciling`, `Stalled` and `Drifted`.'
+                description: '`Ready`, `Reconciling`, `Stalled`, `Drifted`, `Waiting` and `Overdue`.'
                 items:
                   description: Condition contains details for one aspect of the current state of this API Resource.
                   properties:

@@ -6,6 +6,10 @@
 - --cache-dir=/var/cache/furrow
 - --health-addr=0.0.0.0:8081
 - --concurrency={{ int .Values.concurrency }}
+{{- $budgets := include "furrow.budgets" . | fromYaml }}
+- --provider-memory={{ int $budgets.providerMemory }}Mi
+- --run-memory={{ int $budgets.runMemory }}Mi
+- --cache-size={{ int $budgets.cache }}Mi
 {{- with .Values.maxProviders }}
 - --max-providers={{ int . }}
 {{- end }}
@@ -51,6 +55,35 @@
 {{- with .Values.extraArgs }}
 {{ toYaml . }}
 {{- end }}
+{{- end }}
+
+{{/* In MiB. The defaults are repeated here because `helm upgrade --reuse-values` brings no new ones. */}}
+{{- define "furrow.budgets" -}}
+{{- $defaults := dict "providerMemory" "1536Mi" "runMemory" "1Gi" "cache" "8Gi" }}
+{{- range $name, $size := merge (deepCopy (.Values.budgets | default dict)) $defaults }}
+{{ $name }}: {{ mul (regexFind "[0-9]+" $size) (ternary 1024 1 (hasSuffix "Gi" $size)) }}
+{{- end }}
+{{- end }}
+
+{{/*
+The operator itself gets 512 MiB of memory beside the budgets, and the working directories and /tmp
+get 2 GiB of disk. Where only a limit is set, Kubernetes makes that the request.
+*/}}
+{{- define "furrow.resources" -}}
+{{- $budgets := include "furrow.budgets" . | fromYaml }}
+{{- $volume := .Values.cache.volume | default (dict "emptyDir" dict) }}
+{{- $isEphemeral := and (not .Values.cache.persistence.enabled) (hasKey $volume "emptyDir") }}
+{{- $memory := add (int $budgets.providerMemory) (int $budgets.runMemory) 512 }}
+{{- $storage := ternary (add (int $budgets.cache) 2048) 1024 $isEphemeral }}
+{{- $resources := deepCopy (.Values.resources | default dict) }}
+{{- $requests := $resources.requests | default dict }}
+{{- range $name, $size := dict "memory" $memory "ephemeral-storage" $storage }}
+{{- $limit := get ($resources.limits | default dict) $name }}
+{{- if not (or $limit (hasKey $requests $name)) }}
+{{- $_ := set $requests $name (printf "%dMi" $size) }}
+{{- end }}
+{{- end }}
+{{- set $resources "requests" $requests | toYaml }}
 {{- end }}
 
 {{- define "furrow.env" -}}

@@ -78,7 +78,7 @@ spec:
             timeoutSeconds: 10
             failureThreshold: 6
           resources:
-            {{- toYaml .Values.resources | nindent 12 }}
+            {{- include "furrow.resources" . | nindent 12 }}
           securityContext:
             {{- toYaml .Values.securityContext | nindent 12 }}
           volumeMounts:

@@ -141,6 +141,7 @@ impl Applier<'_, '_> {
 
     /// Waits for the saver's leave to send a change.
     async fn admit(&self, creating: Option<&AbsInstance>) -> Outcome {
+        self.run.check_source()?;
         match self.run.halt.run_until_cancelled(self.saver.admit(creating)).await {
             Some(Ok(())) => Ok(()),
             Some(Err(cause)) => {

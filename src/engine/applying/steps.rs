@@ -39,6 +39,7 @@ impl<'a> Applier<'_, 'a> {
             Action::Update => self.update(&subject, change, &config).await?,
             _ => self.create(&subject, at, &scope, resource, &config).await?,
         };
+        self.run.count_object(&value, Some(&resource.span))?;
         frame.set_instance(&address.resource, &address.key, value.clone());
         if self.order.awaited.contains(&at) {
             frame.publish(&address.resource);

@@ -144,7 +144,8 @@ impl Scope<'_, '_> {
                 ("count", expr, found, Each::Index(Value::unknown(Type::Number)))
             }
             Repetition::ForEach(expr) => {
-                ("for_each", expr, for_each(&self.eval(expr)?), unknown_entry())
+                let entries = self.run.counted(self.eval(expr)?, expr.span())?;
+                ("for_each", expr, for_each(&entries), unknown_entry())
             }
             Repetition::Enabled(expr) => {
                 ("enabled", expr, enabled(&self.eval_as(expr, &Type::Bool)?), Each::None)

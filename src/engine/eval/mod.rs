@@ -7,6 +7,7 @@ mod checks;
 mod ephemeral;
 mod expand;
 mod frame;
+mod memory;
 mod named;
 mod object;
 mod providers;
@@ -69,6 +70,8 @@ pub(super) struct Pass<'a> {
     clients: RefCell<HashMap<(ProviderConfig, InstanceKey), Rc<providers::Client>>>,
     opened: ephemeral::Opened,
     instances: Cell<usize>,
+    /// The bytes that count against the engine's memory budget.
+    memory: Cell<u64>,
     permits: Semaphore,
     diagnostics: RefCell<Diagnostics>,
 }
@@ -99,6 +102,7 @@ impl<'a> Pass<'a> {
             clients: RefCell::default(),
             opened: ephemeral::Opened::default(),
             instances: Cell::new(0),
+            memory: Cell::new(0),
             permits: Semaphore::new(engine.parallelism.clamp(1, MAX_PARALLELISM)),
             diagnostics: RefCell::default(),
         }
@@ -192,10 +196,20 @@ impl<'a> Pass<'a> {
     /// Closes what the run opened, and returns all that was reported.
     pub async fn finish(&self) -> Diagnostics {
         self.close_all().await;
+        self.keep(self.check_source());
         self.diagnostics.take().deduplicated()
     }
 
+    /// Fails if a file of the source could not be copied, as it may then have seemed to be absent.
+    pub fn check_source(&self) -> Outcome {
+        let checked = self.engine.confine.as_ref().map_or(Ok(()), |source| source.check());
+        checked.map_err(|why| {
+            Diagnostic::error(format!("The run cannot go on: {why}")).transient().into()
+        })
+    }
+
     pub fn go_on(&self) -> Outcome {
+        self.within_budget()?;
         if self.phase == Phase::Plan && self.instances.get() > expand::MAX_IN_RUN {
             return Err(Diagnostics::new());
         }

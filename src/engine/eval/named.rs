@@ -39,7 +39,7 @@ impl<'a> Pass<'a> {
             for frame in caller.children(call_name) {
                 let scope = self.scope(caller).within(frame.each.clone());
                 let given = argument.map(|expr| scope.eval(expr)).transpose()?;
-                frame.variables.set(name, accept(variable, given, span)?);
+                frame.variables.set(name, self.counted(accept(variable, given, span)?, span)?);
                 if self.phase == Phase::Validate {
                     // Only its own rules see the value. The rest of the module must hold for any.
                     self.validation(path, name)?;
@@ -67,7 +67,8 @@ impl<'a> Pass<'a> {
     pub(super) fn local(&self, path: &ModulePath, name: &Name) -> Outcome {
         let local = &self.module(path).locals[name];
         for frame in self.frames(path).iter() {
-            frame.locals.set(name, self.scope(frame).eval(&local.expr)?);
+            let value = self.scope(frame).eval(&local.expr)?;
+            frame.locals.set(name, self.counted(value, local.expr.span())?);
         }
         Ok(())
     }
@@ -77,7 +78,8 @@ impl<'a> Pass<'a> {
         self.in_each(path, Checked::Output(name), |frame| {
             let scope = self.scope(frame);
             scope.judge(Checked::Output(name), &output.preconditions)?;
-            frame.outputs.set(name, expose(output, scope.eval(&output.expr)?, path)?);
+            let value = expose(output, scope.eval(&output.expr)?, path)?;
+            frame.outputs.set(name, self.counted(value, &output.span)?);
             Ok(())
         })?;
         if let Some((parent, call)) = path.parent() {
@@ -130,6 +132,7 @@ impl<'a> Pass<'a> {
         self.checks.reach(path, checked);
         let mut failures = Diagnostics::new();
         for frame in self.frames(path).iter() {
+            self.within_budget()?;
             failures.keep(work(frame));
         }
         failures.or(())

@@ -48,6 +48,7 @@ impl<'a> Planner<'_, 'a> {
                 ..self.no_change(address, &subject.provider, subject.null())
             })?;
         }
+        self.run.count_object(&value, Some(&resource.span))?;
         frame.set_instance(&resource.address, key, value.clone());
         scope.postconditions(resource, key, &value)
     }

@@ -295,7 +295,9 @@ impl<'r, 'a> Planner<'r, 'a> {
     }
 
     fn record(&self, change: Change) -> Outcome {
-        let Change { address, action, .. } = &change;
+        let Change { address, action, before, after, .. } = &change;
+        let span = self.run.config.resource(&address.config()).map(|block| &block.span);
+        self.run.count_object(std::cmp::max_by_key(before, after, |it| it.size()), span)?;
         if action.deletes() && change.deposed.is_none() {
             self.check_protection(&change)?;
         }

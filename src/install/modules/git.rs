@@ -5,6 +5,7 @@
 //! the stage, never in arguments, and no text of the user's reaches a shell.
 
 mod hosts;
+mod kept_clone;
 
 use std::fmt::Write as _;
 use std::fs::{self, File};
@@ -78,12 +79,12 @@ impl Session {
         self.following(url, git, |git| git.look_up(name)).map_err(cannot_get(url))
     }
 
-    /// Git, for a repository in the new folder `files`.
+    /// Git, for a repository in the folder `files`, which must lie in a stage.
     fn git(&self, url: &Url, files: &Path) -> Result<Git> {
         if url.scheme() == "file" {
             self.allow_local()?;
         }
-        fs::create_dir(files).map_err(Error::at(files))?;
+        fs::create_dir_all(files).map_err(Error::at(files))?;
         let is_tenant = self.access.tenant().is_some();
         let mut git = Git::new(files, &self.installer.settings.environment, is_tenant);
         let mut remote = without(url, &["ref", "depth", "sshkey"]);

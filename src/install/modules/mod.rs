@@ -10,6 +10,7 @@ mod s3;
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{fs, io};
 
 pub use root::{Checkout, Listings, Remote};
@@ -22,7 +23,7 @@ use crate::config::{
     LoadedModule, ModuleLoader, ModuleRequest, ModuleSource, Package, RemoteSource,
 };
 use crate::diag::Diagnostic;
-use crate::sandbox::{self, Sandbox};
+use crate::sandbox::{self, Sandbox, SourceDir};
 
 impl ModuleLoader for Session {
     fn load(&mut self, request: &ModuleRequest<'_>) -> Result<LoadedModule, Diagnostic> {
@@ -130,7 +131,7 @@ impl Session {
 /// One call's copy of its package. A note beside it says which, and is written last.
 struct Copy {
     folder: PathBuf,
-    confine: Option<PathBuf>,
+    confine: Option<Arc<SourceDir>>,
 }
 
 impl Copy {
@@ -141,7 +142,9 @@ impl Copy {
     }
 
     fn replace(&self, entry: &Path, key: &Key, copied: &mut tree::Size) -> Result<()> {
-        let Some(source) = &self.confine else { return self.write(entry, key, copied) };
+        let Some(source) = self.confine.as_deref().map(SourceDir::top) else {
+            return self.write(entry, key, copied);
+        };
         if [&self.folder, &self.note()]
             .iter()
             .any(|it| sandbox::leaves(&it.with_file_name(""), source))

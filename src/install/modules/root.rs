@@ -115,7 +115,11 @@ impl Session {
         };
         let key = Key::new(&["git", url.as_str(), &access, &commit]);
         let dir = self.installer.roots.get_or_build(&key, |entry| {
-            fs::remove_dir(entry).map_err(Error::at(entry))?;
+            // Only the whole history shows what a short commit means, and the kept clone has none.
+            if commit.len() >= 40 {
+                let clone = Key::new(&["clone", url.as_str(), &access]);
+                return self.share_commit(&clone, &url, &commit, entry);
+            }
             self.clone_git(&url, Some(&commit), entry).map(drop)
         })?;
         let subdir = find_folder(&dir, &subdir)?.to_string_lossy().into_owned();

@@ -10,6 +10,7 @@ use crate::config::{Constraint, Version};
 use crate::diag::Diagnostic;
 use crate::install::error::{Error, Result};
 use crate::install::syntax::{self, Item};
+use crate::sandbox::SourceDir;
 
 const FILE_NAME: &str = ".terraform.lock.hcl";
 
@@ -22,7 +23,7 @@ struct Entry {
 }
 
 impl LockFile {
-    pub fn read(root: &Path, confine: Option<&Path>) -> Result<Self, Diagnostic> {
+    pub fn read(root: &Path, confine: Option<&SourceDir>) -> Result<Self, Diagnostic> {
         let mut lock = Self(Vec::new());
         let items = syntax::read(&root.join(FILE_NAME), confine)?.unwrap_or_default();
         for item in items.iter().filter(|item| item.name == "provider") {

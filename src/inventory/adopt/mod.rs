@@ -116,6 +116,7 @@ impl Adopter<'_> {
             cwd: dir.into(),
             workspace: "default".into(),
             parallelism: PARALLELISM,
+            memory_budget: None,
             provisioners: Default::default(),
             observer: Arc::new(()),
             stop: self.stop.clone(),

@@ -33,6 +33,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 
 use crate::diag::{Diagnostics, Source};
+use crate::sandbox::SourceDir;
 use crate::value::Value;
 
 pub use call::Function;
@@ -46,7 +47,7 @@ pub struct Context {
     /// Where relative paths start.
     pub dir: PathBuf,
     /// A directory that file functions may not leave, not even through a link.
-    pub confine: Option<PathBuf>,
+    pub confine: Option<Arc<SourceDir>>,
     pub phase: Phase,
     /// What `plantimestamp()` gives. While there is no plan, it is unknown.
     pub plan_time: Option<jiff::Timestamp>,

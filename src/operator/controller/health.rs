@@ -1,6 +1,6 @@
 //! The probes and the metrics.
 
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 
 use axum::Router;
@@ -37,8 +37,26 @@ pub async fn serve(
         .route("/readyz", get(readiness))
         .route("/metrics", get(page))
         .with_state(role);
-    let listener = TcpListener::bind(address).await?;
+    let listener = listen(address).await?;
     Ok(AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, routes).into_future())))
+}
+
+/// A pod may have either kind of address, so "any" means both, unless the kernel has no IPv6.
+async fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
+    if !address.ip().is_unspecified() {
+        return TcpListener::bind(address).await;
+    }
+    let on_both = || {
+        let socket = tokio::net::TcpSocket::new_v6()?;
+        socket2::SockRef::from(&socket).set_only_v6(false)?;
+        socket.set_reuseaddr(true)?;
+        socket.bind((Ipv6Addr::UNSPECIFIED, address.port()).into())?;
+        socket.listen(128)
+    };
+    match on_both() {
+        Err(_) => TcpListener::bind((Ipv4Addr::UNSPECIFIED, address.port())).await,
+        listening => listening,
+    }
 }
 
 async fn readiness(State(role): State<Receiver<Role>>) -> (StatusCode, &'static str) {

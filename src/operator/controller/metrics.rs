@@ -12,9 +12,10 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 
 use super::work_queue::WorkQueue;
-use crate::api::condition::{DRIFTED, READY, STALLED, find, is_true};
+use crate::api::condition::{DRIFTED, OVERDUE, READY, STALLED, find, is_true};
 use crate::api::{Reason, WorkspaceSpec, WorkspaceStatus};
 use crate::operator::reconcile::Context;
+use crate::provider::Wait;
 use crate::workspace::spec::interval;
 
 const SECONDS: [f64; 12] = [0.1, 0.25, 0.5, 1., 2.5, 5., 10., 30., 60., 300., 900., 3600.];
@@ -23,11 +24,12 @@ type Labels = Vec<(&'static str, String)>;
 type Reading = fn(&WorkspaceSpec, &WorkspaceStatus) -> Option<i64>;
 
 /// The gauges that each Workspace has besides `ready`: name, help, and how to read it.
-const GAUGES: [(&str, &str, Reading); 7] = [
+const GAUGES: [(&str, &str, Reading); 8] = [
     ("stalled", "1 if it needs somebody to act", |_, it| {
         Some(is_true(&it.conditions, STALLED).into())
     }),
     ("drifted", "1 if drift is reported", |_, it| Some(is_true(&it.conditions, DRIFTED).into())),
+    ("overdue", "1 if its check is overdue", |_, it| Some(is_true(&it.conditions, OVERDUE).into())),
     ("awaiting_approval", "1 if a plan is held", |_, it| {
         Some((reason(it) == Reason::AwaitingApproval.to_string()).into())
     }),
@@ -70,9 +72,12 @@ pub fn render(leader: Option<(&Context, &Metrics, &WorkQueue)>) -> String {
     let mut registry = Registry::with_prefix("furrow");
     let version = vec![("version", env!("CARGO_PKG_VERSION").into())];
     family(&mut registry, "build_info", "Always 1").get_or_create(&version).set(1);
-    let leads = Gauge::<i64, AtomicI64>::default();
-    leads.set(leader.is_some().into());
-    registry.register("leader", "1 in the operator that holds the Lease", leads);
+    gauge(
+        &mut registry,
+        "leader",
+        "1 in the operator that holds the Lease",
+        leader.is_some().into(),
+    );
     if let Some((cx, metrics, queue)) = leader {
         add_work(&mut registry, cx, metrics, queue);
         add_workspaces(&mut registry, cx);
@@ -87,19 +92,29 @@ fn add_work(registry: &mut Registry, cx: &Context, metrics: &Metrics, queue: &Wo
     registry.register("runs", "Runs, by the reason that they ended with", runs.clone());
     registry.register("run_duration_seconds", "How long runs took", durations.clone());
     registry.register("runs_in_progress", "Runs under way", in_progress.clone());
-    let waiting = Gauge::<i64, AtomicI64>::default();
-    waiting.set(queue.waiting() as i64);
-    registry.register("runs_waiting", "Runs that are due, and wait for their turn", waiting);
+    let waiting = queue.waiting() as i64;
+    gauge(registry, "runs_waiting", "Runs that are due, and wait for their turn", waiting);
+    let waits =
+        family(registry, "provider_waits", "Runs that wait for the provider pool, by reason");
+    for reason in Wait::ALL {
+        let labels = vec![("reason", reason.label().into())];
+        waits.get_or_create(&labels).set(cx.pool.waiting(reason) as i64);
+    }
     let sweeps = Family::<Labels, Counter>::default();
     for (outcome, count) in ["done", "failed"].into_iter().zip(cx.drift_watch.sweeps()) {
         sweeps.get_or_create(&vec![("outcome", outcome.into())]).inc_by(count);
     }
     registry.register("sweeps", "Sweeps of the drift watch", sweeps);
-    let (processes, starts) = (Gauge::<i64, AtomicI64>::default(), Counter::<u64>::default());
-    processes.set(pool.running as i64);
-    starts.inc_by(pool.started);
-    registry.register("provider_processes", "Provider processes that are running", processes);
-    registry.register("provider_starts", "Provider processes started", starts);
+    gauge(
+        registry,
+        "provider_processes",
+        "Provider processes that are running",
+        pool.running as i64,
+    );
+    gauge(registry, "provider_memory_bytes", "The memory of those processes", pool.memory as i64);
+    counter(registry, "provider_starts", "Provider processes started", pool.started);
+    let help = "Provider processes that were given other tags, which saved a start";
+    counter(registry, "provider_reconfigurations", help, pool.reconfigured);
 }
 
 /// These are read from the statuses each time, so that none outlives its Workspace.
@@ -121,6 +136,18 @@ fn add_workspaces(registry: &mut Registry, cx: &Context) {
         labels.push(("reason", reason(&status).into()));
         ready.get_or_create(&labels).set(is_true(&status.conditions, READY).into());
     }
+}
+
+fn gauge(registry: &mut Registry, name: &str, help: &str, value: i64) {
+    let gauge = Gauge::<i64, AtomicI64>::default();
+    gauge.set(value);
+    registry.register(name, help, gauge);
+}
+
+fn counter(registry: &mut Registry, name: &str, help: &str, value: u64) {
+    let counter = Counter::<u64>::default();
+    counter.inc_by(value);
+    registry.register(name, help, counter);
 }
 
 fn family(registry: &mut Registry, name: &str, help: &str) -> Family<Labels, Gauge> {

@@ -1,6 +1,7 @@
 //! What decides when runs happen: the process's life, the watches, the schedule and the work queue.
 
 mod changes;
+mod crashes;
 mod error;
 mod health;
 mod metrics;
@@ -9,6 +10,7 @@ mod output_repair;
 mod process;
 mod runner;
 mod schedule;
+mod suspects;
 mod term;
 mod watch;
 mod work_queue;

@@ -42,6 +42,7 @@ pub async fn run(args: Args) -> Result<(), Error> {
     }
     let installer = Installer::new(own_environment(), Some(&cache_dir));
     let installer = installer.map_err(|error| Error::Installer(error.into()))?;
+    let installer = installer.with_budget(args.cache_size);
     let (shutdown, cut_short) = (CancellationToken::new(), CancellationToken::new());
     let process =
         Process { args, client, namespace, cache_dir, installer, role, interrupt: cut_short };

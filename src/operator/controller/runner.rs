@@ -7,16 +7,20 @@ use std::time::{Duration, Instant, SystemTime};
 use kube::ResourceExt;
 use kube::runtime::controller::Action;
 
+use super::crashes::{CrashMarkers, Verdict};
 use super::metrics::Metrics;
 use super::schedule::{FirstChecks, next_check};
+use super::suspects::Suspects;
 use super::work_queue::WorkQueue;
 use crate::operator::fleet::{Watched, path_of};
 use crate::operator::leader::shard::{Assignment, Shard};
-use crate::operator::reconcile::{Context, Next, Summary, reconcile};
+use crate::operator::reconcile::{Context, Next, Summary, Terms, in_queue, reconcile};
 use crate::operator::storage::ReadError;
 
-/// A run that takes longer than this is waiting on AWS, and makes room for others.
-const LONG_RUN: Duration = Duration::from_secs(10);
+/// A run that takes longer than this is waiting for something, and makes room for others.
+const LONG_RUN: Duration = Duration::from_secs(3);
+/// How long all other Workspaces wait, at most, for one that runs alone.
+const LONGEST_ALONE: Duration = Duration::from_mins(2);
 /// The pause between two looks at a Workspace that another shard still has.
 const HANDOVER_PAUSE: Duration = Duration::from_secs(2);
 
@@ -26,6 +30,8 @@ pub struct Runner {
     pub shard: Shard,
     pub queue: WorkQueue,
     pub first_checks: FirstChecks,
+    pub markers: CrashMarkers,
+    pub suspects: Suspects,
     pub metrics: Metrics,
 }
 
@@ -34,26 +40,28 @@ impl Runner {
     pub async fn run(&self, workspace: &Watched) -> Action {
         let (cx, path) = (&self.cx, path_of(workspace));
         cx.stop.run_until_cancelled(cx.fleet.until_listed()).await;
+        if let Some(alone) = self.suspects.clear(&self.markers, &cx.fleet, &path).await {
+            let make_room = || {
+                self.markers.no_longer_alone(&workspace.uid().unwrap_or_default());
+                drop(alone);
+            };
+            return if_longer_than(LONGEST_ALONE, self.run_if_ours(&path, true), make_room).await;
+        }
         if let Some(wait) = self.first_checks.wait_of(cx, &path, self.queue.is_urgent(&path)) {
             return Action::requeue(wait);
         }
-        let ticket = self.queue.admit(&path).await;
-        let mut run = pin!(self.run_if_ours(&path));
-        if let Ok(next) = tokio::time::timeout(LONG_RUN, &mut run).await {
-            return next;
-        }
-        ticket.stop_counting();
-        run.await
+        let ticket = in_queue(cx, &path, self.queue.admit(&path)).await;
+        if_longer_than(LONG_RUN, self.run_if_ours(&path, false), || ticket.stop_counting()).await
     }
 
-    async fn run_if_ours(&self, path: &str) -> Action {
+    async fn run_if_ours(&self, path: &str, is_alone: bool) -> Action {
         let cx = &self.cx;
         let may_start = cx.leadership.is_held().await && !cx.stop.is_cancelled();
         let Some(workspace) = cx.fleet.get(path).filter(|_| may_start) else {
             return Action::await_change();
         };
         match self.shard.assign(workspace.clone(), || cx.forget(&workspace)).await {
-            Ok(Assignment::Ours(workspace)) => self.run_and_count(path, workspace).await,
+            Ok(Assignment::Ours(workspace)) => self.run_and_count(path, workspace, is_alone).await,
             Ok(Assignment::Awaited) => Action::requeue(HANDOVER_PAUSE),
             Ok(Assignment::HandedOver) => {
                 cx.remove_directory_of(&workspace).await;
@@ -62,7 +70,7 @@ impl Runner {
             Ok(Assignment::Theirs) => Action::await_change(),
             // The run cannot read the record either, and says so in the status.
             Err(failure) if failure.cause::<ReadError>().is_some() => {
-                self.run_and_count(path, workspace).await
+                self.run_and_count(path, workspace, is_alone).await
             }
             Err(failure) => {
                 tracing::warn!(workspace = path, "{failure}");
@@ -71,11 +79,20 @@ impl Runner {
         }
     }
 
-    async fn run_and_count(&self, path: &str, workspace: Arc<Watched>) -> Action {
+    async fn run_and_count(&self, path: &str, workspace: Arc<Watched>, is_alone: bool) -> Action {
         let (uid, began) = (workspace.uid().unwrap_or_default(), Instant::now());
+        let refusal = match self.markers.begin(&workspace, is_alone) {
+            Verdict::Run => None,
+            Verdict::Refuse(failure) => Some(failure),
+            Verdict::Skip => {
+                tracing::error!(workspace = path, "even recovering this Workspace ends in a crash");
+                return Action::await_change();
+            }
+        };
         self.metrics.in_progress.inc();
-        let on_apply = || self.queue.count_as_urgent(path);
-        let Summary { reason, applied, next } = reconcile(&self.cx, workspace, &on_apply).await;
+        let terms = Terms { on_apply: &|| self.queue.mark_applying(path), refusal };
+        let Summary { reason, applied, next } = reconcile(&self.cx, workspace, terms).await;
+        self.markers.end(&uid);
         if let Some(reason) = reason {
             self.metrics.count(reason, applied, began.elapsed());
         }
@@ -86,4 +103,18 @@ impl Runner {
             Next::Never => Action::await_change(),
         }
     }
+}
+
+/// Awaits `work`, and calls `then` if that is still going on after `limit`.
+async fn if_longer_than<T>(
+    limit: Duration,
+    work: impl Future<Output = T>,
+    then: impl FnOnce(),
+) -> T {
+    let mut work = pin!(work);
+    if let Ok(done) = tokio::time::timeout(limit, &mut work).await {
+        return done;
+    }
+    then();
+    work.await
 }

@@ -12,6 +12,7 @@ use kube::{Api, Client};
 use tokio::sync::watch::Sender;
 use tokio_util::sync::CancellationToken;
 
+use super::crashes::CrashMarkers;
 use super::error::Error;
 use super::health::Role;
 use super::orphans;
@@ -97,6 +98,10 @@ async fn start(
         cx: context(process, Arc::new(fleet), records, leadership, stop),
         queue: WorkQueue::new(args.concurrency.get()),
         first_checks: Default::default(),
+        markers: CrashMarkers::read(
+            process.cache_dir.join("running").join(format!("shard-{}", args.shard)),
+        ),
+        suspects: Default::default(),
         metrics: Default::default(),
     };
     Ok((Arc::new(runner), feeds))
@@ -156,6 +161,7 @@ fn context(
             work_dir.join("identities"),
         ),
         paces: paces.clone(),
+        memory_budget: args.run_memory,
     };
     let bucket = args.default_bucket.clone().map(|name| DefaultBucket {
         name,
@@ -172,7 +178,11 @@ fn context(
         interrupt: interrupt.clone(),
         claiming: Default::default(),
     };
-    let limits = Limits { processes: args.max_providers.map(Into::into), ..Limits::default() };
+    let limits = Limits {
+        processes: args.max_providers.map(Into::into),
+        memory_budget: args.provider_memory,
+        ..Limits::default()
+    };
     Context {
         args: args.clone(),
         client: client.clone(),

@@ -6,6 +6,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::oneshot;
 
+/// How many times the limit one namespace may have of urgent runs, the slow ones included.
+const URGENT_FACTOR: usize = 4;
+
 pub struct WorkQueue(Mutex<Queue>);
 
 /// A run's place in the queue, and then among the running ones. Dropping it gives the place up.
@@ -29,8 +32,17 @@ struct Queue {
 
 struct Running {
     is_urgent: bool,
-    /// False once the run has taken so long that it must be waiting on AWS.
-    counts: bool,
+    stage: Stage,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    /// Only these runs count against the limit.
+    Starting,
+    /// The run has taken so long that it must be waiting, for AWS or for the provider pool.
+    Slow,
+    /// The run may take hours, and the provider pool limits how many do.
+    Applying,
 }
 
 impl WorkQueue {
@@ -43,10 +55,10 @@ impl WorkQueue {
         self.change(|queue| queue.urgent.extend([path.into()]));
     }
 
-    /// A run that applies is no check any more, and may take hours.
-    pub fn count_as_urgent(&self, path: &str) {
+    /// Takes a run that has begun to apply out of every count.
+    pub fn mark_applying(&self, path: &str) {
         self.change(|queue| {
-            queue.running.entry(path.into()).and_modify(|run| run.is_urgent = true);
+            queue.running.entry(path.into()).and_modify(|run| run.stage = Stage::Applying);
         });
     }
 
@@ -85,7 +97,8 @@ impl Ticket<'_> {
     /// Takes a long run out of the count, which makes room for other namespaces and for urgent runs.
     pub fn stop_counting(&self) {
         self.work_queue.change(|queue| {
-            queue.running.entry(self.path.clone()).and_modify(|run| run.counts = false);
+            let run = queue.running.get_mut(&self.path).filter(|it| it.stage == Stage::Starting);
+            run.into_iter().for_each(|run| run.stage = Stage::Slow);
         });
     }
 }
@@ -103,20 +116,24 @@ impl Queue {
     /// Up to `limit` urgent runs go at once. Checks get what is left of the limit, and at least one.
     fn next(&self) -> Option<usize> {
         let counted = |is_urgent| {
-            self.running.values().filter(|it| it.counts && it.is_urgent == is_urgent).count()
+            self.running
+                .values()
+                .filter(|it| it.stage == Stage::Starting && it.is_urgent == is_urgent)
+                .count()
         };
         let (urgent, routine) = (counted(true), counted(false));
-        // Checks that hang must not pile up without end.
-        let mut checks = HashMap::<_, usize>::new();
-        for (path, _) in self.running.iter().filter(|(_, run)| !run.is_urgent) {
-            *checks.entry(namespace(path)).or_default() += 1;
+        // Plans that hang must not pile up without end.
+        let mut planning = HashMap::<_, usize>::new();
+        for (path, run) in self.running.iter().filter(|(_, run)| run.stage != Stage::Applying) {
+            *planning.entry((namespace(path), run.is_urgent)).or_default() += 1;
         }
         let has_room = routine == 0 || urgent + routine < self.limit;
         let rank = |(index, (path, _)): (usize, &(String, _))| {
             let is_urgent = self.urgent.contains(path);
+            let alike = planning.get(&(namespace(path), is_urgent)).copied().unwrap_or_default();
             let may_start = match is_urgent {
-                true => urgent < self.limit,
-                false => has_room && checks.get(namespace(path)).is_none_or(|it| *it < self.limit),
+                true => urgent < self.limit && alike < self.limit * URGENT_FACTOR,
+                false => has_room && alike < self.limit,
             };
             may_start.then(|| (!is_urgent, self.served.get(namespace(path)), index))
         };
@@ -127,7 +144,7 @@ impl Queue {
         let (path, call) = self.waiting.remove(index);
         self.starts += 1;
         self.served.insert(namespace(&path).into(), self.starts);
-        let run = Running { is_urgent: self.urgent.remove(&path), counts: true };
+        let run = Running { is_urgent: self.urgent.remove(&path), stage: Stage::Starting };
         self.running.insert(path, run);
         let _ = call.send(());
         if self.waiting.is_empty() {
@@ -170,6 +187,17 @@ mod tests {
         work_queue.mark_urgent("a/late");
         let _edit = late.await;
         assert!(early.now_or_never().is_none());
+    }
+
+    #[tokio::test]
+    async fn any_number_of_applies_hold_up_no_run() {
+        let (work_queue, mut applies) = (WorkQueue::new(1), Vec::new());
+        for path in (0..50).map(|n| format!("a/{n}")) {
+            work_queue.mark_urgent(&path);
+            applies.push(work_queue.admit(&path).now_or_never().unwrap());
+            work_queue.mark_applying(&path);
+        }
+        assert!(work_queue.admit("a/check").now_or_never().is_some());
     }
 
     #[tokio::test]

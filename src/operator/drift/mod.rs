@@ -1,10 +1,10 @@
-//! The drift watch sweeps EC2 once for each identity and region, however many Workspaces share them.
+//! The drift watch sweeps EC2 once for each role or identity and region, however many Workspaces share them.
 //!
 //! A sweep only wakes Workspaces, and their plans decide. A Workspace is woken for an object unless
 //! a sweep had already seen the object as it is now when the Workspace's last check began. So no
 //! change is missed, even one that comes before the first sweep.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -13,7 +13,7 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use tokio::sync::Notify;
 
-use crate::aws::{Paces, Reach};
+use crate::aws::{Paces, Reach, Vantage};
 use crate::back_off::BackOff;
 use crate::inventory::{self, Object};
 use crate::operator::fleet::Fleet;
@@ -29,7 +29,7 @@ pub struct DriftWatch {
     period: Duration,
     fleet: Arc<Fleet>,
     paces: Arc<Paces>,
-    regions: Mutex<HashMap<Reach, Region>>,
+    regions: Mutex<HashMap<Vantage, Region>>,
     /// It is notified when a region gets its first subscription, and needs a loop that sweeps it.
     new_region: Notify,
     sweeps_done: AtomicU64,
@@ -45,18 +45,19 @@ pub struct Subscriber<'a> {
     pub has_applied: bool,
 }
 
-/// One region, as one identity sees it.
+/// One region, as one role or identity sees it.
 #[derive(Default)]
 struct Region {
     is_being_swept: bool,
-    renewal: Renewal,
     /// The key is the Workspace's path.
-    subscriptions: HashMap<String, Subscription>,
+    subscriptions: BTreeMap<String, Subscription>,
     /// Every object that the last sweep found or looked for in vain, by its id.
     observations: HashMap<String, Observation>,
 }
 
 struct Subscription {
+    /// How this Workspace gets to the region, and renews its keys. A sweep goes the way of any one.
+    access: (Reach, Renewal),
     ids: BTreeSet<String>,
     /// When the Workspace's last check began, or when it was last woken if that is later.
     checked_at: Instant,
@@ -88,13 +89,14 @@ impl DriftWatch {
         let mut regions = self.regions();
         regions.values_mut().for_each(|region| drop(region.subscriptions.remove(path)));
         for (reach, ids) in wanted {
-            let region = regions.entry(reach).or_default();
-            region.renewal = tenancy.identity.renewal();
+            let region = regions.entry(reach.vantage()).or_default();
             // Otherwise a change back to what a sweep saw before the apply would go unnoticed.
             if has_applied {
                 region.observations.retain(|id, _| !ids.contains(id));
             }
-            region.subscriptions.insert(path.into(), Subscription { ids, checked_at });
+            let access = (reach, tenancy.identity.renewal());
+            let empty = Subscription { access, ids: BTreeSet::new(), checked_at };
+            region.subscriptions.entry(path.into()).or_insert(empty).ids.extend(ids);
             if !region.is_being_swept {
                 self.new_region.notify_one();
             }
@@ -114,21 +116,22 @@ impl DriftWatch {
     pub async fn run(&self) {
         let mut loops = FuturesUnordered::new();
         loop {
-            for (reach, region) in self.regions().iter_mut().filter(|(_, it)| !it.is_being_swept) {
+            for (vantage, region) in self.regions().iter_mut().filter(|(_, it)| !it.is_being_swept)
+            {
                 region.is_being_swept = true;
-                loops.push(self.keep_sweeping(reach.clone()));
+                loops.push(self.keep_sweeping(vantage.clone()));
             }
             tokio::select! { () = self.new_region.notified() => {}, Some(()) = loops.next() => {} }
         }
     }
 
     /// Sweeps one region until no Workspace subscribes to it any more.
-    async fn keep_sweeping(&self, reach: Reach) {
-        let (region, mut failures) = (&reach.region, 0);
+    async fn keep_sweeping(&self, vantage: Vantage) {
+        let (mut failures, mut turn) = (0, 0);
         // The first pause is cut short, or regions that start together would always sweep together.
         let mut share = rand::random();
-        while let Some((renewal, workspace)) = self.any_subscriber(&reach) {
-            let began = tokio::time::Instant::now();
+        while let Some((workspace, (reach, renewal))) = self.subscriber(&vantage, turn) {
+            let (region, began) = (&reach.region, tokio::time::Instant::now());
             let swept =
                 tokio::time::timeout(TIME_LIMIT, sweep(&self.paces, &reach, &renewal)).await;
             match swept.unwrap_or(Err("it took too long".into())) {
@@ -137,7 +140,7 @@ impl DriftWatch {
                     if std::mem::take(&mut failures) > 0 {
                         tracing::info!(workspace, region, "the drift watch works again");
                     }
-                    let affected = self.regions().get_mut(&reach).map(|it| it.take_in(objects));
+                    let affected = self.regions().get_mut(&vantage).map(|it| it.take_in(objects));
                     for (path, has_changed) in affected.into_iter().flatten() {
                         if has_changed {
                             self.fleet.wake(&path)
@@ -148,7 +151,8 @@ impl DriftWatch {
                 }
                 Err(why) => {
                     self.sweeps_failed.fetch_add(1, Ordering::Relaxed);
-                    failures += 1;
+                    // The next Workspace may have keys that work.
+                    (failures, turn) = (failures + 1, turn + 1);
                     if failures == 1 {
                         tracing::warn!(
                             workspace,
@@ -167,22 +171,22 @@ impl DriftWatch {
         }
     }
 
-    /// The way to renew the region's keys, and the path of one Workspace to name in the log. If no
-    /// Workspace subscribes to the region any more, the region is dropped.
-    fn any_subscriber(&self, reach: &Reach) -> Option<(Renewal, String)> {
+    /// The path and the access of the subscriber whose `turn` it is to be swept with. If no Workspace
+    /// subscribes to the region any more, the region is dropped.
+    fn subscriber(&self, vantage: &Vantage, turn: usize) -> Option<(String, (Reach, Renewal))> {
         let mut regions = self.regions();
-        let region = regions.get_mut(reach)?;
+        let all = &mut regions.get_mut(vantage)?.subscriptions;
         // A Workspace whose finalizer was removed by hand has not unsubscribed.
-        region.subscriptions.retain(|path, _| self.fleet.get(path).is_some());
-        let found =
-            region.subscriptions.keys().min().map(|path| (region.renewal.clone(), path.clone()));
+        all.retain(|path, _| self.fleet.get(path).is_some());
+        let found = all.iter().nth(turn % all.len().max(1));
+        let found = found.map(|(path, it)| (path.clone(), it.access.clone()));
         if found.is_none() {
-            regions.remove(reach);
+            regions.remove(vantage);
         }
         found
     }
 
-    fn regions(&self) -> MutexGuard<'_, HashMap<Reach, Region>> {
+    fn regions(&self) -> MutexGuard<'_, HashMap<Vantage, Region>> {
         self.regions.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -215,8 +219,7 @@ async fn sweep(
     let no_keys = || "it has no credentials".to_owned();
     renewal.renew().await.map_err(|_| no_keys())?;
     let (clients, pace) = (reach.clients().await.map_err(|_| no_keys())?, paces.of(reach));
-    tokio::time::sleep(pace.reserve()).await;
-    inventory::sweep(clients.ec2()).await.map_err(|error| {
+    inventory::sweep(clients.ec2(), Some(&pace)).await.map_err(|error| {
         pace.heed(&error.code);
         match error.code.as_str() {
             _ if error.is_refusal() => format!("it lacks the permission {}", error.action),
@@ -270,10 +273,12 @@ mod tests {
     }
 
     fn check(region: &mut Region, id: &str) {
-        region.subscriptions.insert(
-            "w".into(),
-            Subscription { ids: [id.into()].into(), checked_at: Instant::now() },
-        );
+        let config = crate::value::json::decode_plain(r#"{"region": "eu-west-1"}"#).unwrap();
+        let reach = Reach::of(&crate::aws::Connections::default().identity([].into()), &config);
+        let (access, ids) = ((reach.unwrap(), Renewal::default()), [id.into()].into());
+        region
+            .subscriptions
+            .insert("w".into(), Subscription { access, ids, checked_at: Instant::now() });
     }
 
     #[test]

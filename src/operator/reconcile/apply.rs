@@ -139,7 +139,7 @@ async fn begin(
         })
         .await?;
     report.found.applied = true;
-    (run.on_apply)();
+    (run.terms.on_apply)();
     let each = shown.changes.iter().map(|it| format!("{:?} {}", it.action, it.address));
     let message = format!("Applying {}. {}", shown.summary, listed(each));
     run.events.announce(false, Reason::Applying, message.trim_end()).await;

@@ -19,10 +19,11 @@ use crate::operator::report::Memory;
 use crate::operator::state::StateServices;
 use crate::operator::storage::{BlobStore, Records};
 use crate::provider::Pool;
+use crate::sandbox;
+use crate::workspace::blocking;
 use crate::workspace::digest::short_digest;
 use crate::workspace::location::DefaultBackend;
 use crate::workspace::tenancy::Tenancies;
-use crate::workspace::{blocking, directory};
 
 pub struct Context {
     pub args: Args,
@@ -62,7 +63,7 @@ impl Context {
     /// A failure is only logged, because it costs nothing but disk space.
     pub async fn remove_directory_of(&self, workspace: &Watched) {
         let dir = self.directory_of(workspace);
-        if let Err(error) = blocking(move || directory::remove(&dir)).await {
+        if let Err(error) = blocking(move || sandbox::remove(&dir)).await {
             tracing::warn!(%error, "cannot remove a Workspace's directory");
         }
     }

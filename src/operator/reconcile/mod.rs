@@ -13,6 +13,9 @@ mod review;
 mod run;
 mod settle;
 mod standings;
+mod waiting;
 
 pub use context::Context;
 pub use outline::{Next, Summary, reconcile};
+pub use run::Terms;
+pub use waiting::in_queue;

@@ -10,6 +10,7 @@ use crate::operator::fleet::reference_to;
 use crate::operator::state::StateSession;
 use crate::operator::state::migration::{self, Origin};
 use crate::operator::state::requests::Requests;
+use crate::sandbox::SourceDir;
 use crate::state::State;
 use crate::workspace::directory::SOURCE;
 use crate::workspace::fetch::Fetched;
@@ -82,7 +83,7 @@ pub async fn recover_without_source(
     let tenancy = cx.tenancies.of(&spec, &inputs, redactor).await?;
     let dir = cx.directory_of(run.workspace).join(SOURCE);
     let context = backend::Context {
-        confine: Some(dir.clone()),
+        confine: Some(SourceDir::complete(&dir)),
         dir,
         identity: tenancy.identity.aws.clone(),
     };

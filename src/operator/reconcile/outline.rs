@@ -9,9 +9,11 @@ use kube::{Resource, ResourceExt};
 
 use super::context::Context;
 use super::review::review;
-use super::run::{Report, Run};
+use super::run::{Report, Run, Terms};
 use super::standings::Standing;
-use super::{apply, deletion, dependencies, destroy_inputs, gate, inputs, open_state, settle};
+use super::{
+    apply, deletion, dependencies, destroy_inputs, gate, inputs, open_state, settle, waiting,
+};
 use crate::api::{ALLOW_NAMESPACES, Failure, Reason, WorkspaceSpec, answered};
 use crate::back_off::{BackOff, jittered};
 use crate::operator::fleet::{Watched, path_of, reference_to};
@@ -27,6 +29,8 @@ use crate::workspace::spec::interval;
 const RUN_RETRY: BackOff = BackOff::new(Duration::from_secs(2), Duration::from_mins(5));
 /// The pause after a run whose inputs changed while it was under way.
 const AFTER_SUPERSEDED: Duration = Duration::from_secs(1);
+/// A plan that has waited this long to be applied is made again, as AWS may have changed meanwhile.
+const MAX_PLAN_AGE: Duration = Duration::from_secs(30);
 /// The interval of a Workspace whose own interval cannot be read.
 const DEFAULT_INTERVAL: Duration = Duration::from_mins(10);
 
@@ -49,12 +53,8 @@ pub enum Next {
 /// Runs a Workspace of this shard once, and reports how that ended.
 ///
 /// The caller must await this to its end even during a shutdown, so that an apply gets to save its
-/// state and release its lock. `on_apply` is called if the run goes on to apply.
-pub async fn reconcile(
-    cx: &Context,
-    workspace: Arc<Watched>,
-    on_apply: &(dyn Fn() + Sync),
-) -> Summary {
+/// state and release its lock.
+pub async fn reconcile(cx: &Context, workspace: Arc<Watched>, terms: Terms<'_>) -> Summary {
     let uid = workspace.uid().unwrap_or_default();
     let events = Arc::new(Events::new(cx.client.clone(), workspace.clone(), cx.namespace.clone()));
     let owned = Owned::new(cx.client.clone(), workspace.clone());
@@ -86,7 +86,7 @@ pub async fn reconcile(
             namespace_is_terminating: is_deleting && owned.namespace_is_terminating().await,
             events,
             owned,
-            on_apply,
+            terms,
         };
         in_session(&run, &mut report).await
     };
@@ -142,6 +142,9 @@ async fn steps(
     session.record.save().await?;
     if run.spec.suspend {
         return recovered.map(|()| Outcome::Suspended);
+    }
+    if let Some(refusal) = &run.terms.refusal {
+        return Err(refusal.clone());
     }
     report.status.begin().await?;
     interval(&run.spec)?;
@@ -201,7 +204,8 @@ async fn destroy(
 
 /// Opens the state, builds the engine, plans, asks the gate, and applies if the gate allows it.
 ///
-/// The first plan takes no lock, so that a check never gets in the way of somebody's CLI.
+/// The first plan takes no lock, so that a check never gets in the way of somebody's CLI. Nor is the
+/// lock held while the apply waits for the provider pool.
 async fn converge(
     run: &Run<'_>,
     session: &mut StateSession,
@@ -223,15 +227,21 @@ async fn converge(
         )
         .await;
     }
+    let (engine, planned_at) = (&desired.prepared.engine, Instant::now());
+    let admitting = engine.admit(&reviewed.plan);
+    let Some(_admission) = waiting::for_engine(run, &mut report.status, engine, admitting).await
+    else {
+        return Ok(Outcome::Superseded);
+    };
+    let is_recent = planned_at.elapsed() < MAX_PLAN_AGE;
     if run.is_deleting && deletion::leaves_state_to_heir(run, &session.record).await? {
         return Ok(Outcome::InSync);
     }
     let under_lock = async |session: &mut StateSession| {
         let state = session.read(&handle).await?;
         let (now, planned_on) = (state.clone(), reviewed.state.clone());
-        if blocking(move || now.lineage == planned_on.lineage && now.same_content(&planned_on))
-            .await
-        {
+        let is_same = move || now.lineage == planned_on.lineage && now.same_content(&planned_on);
+        if is_recent && blocking(is_same).await {
             reviewed.state = state;
         } else {
             reviewed = review(run, &mut session.record, report, &desired, &handle, state).await?;
@@ -272,8 +282,11 @@ async fn close_session(
     }
     let outcome = match outcome.and_then(|outcome| saved.map(|()| outcome)) {
         Ok(outcome) => outcome,
-        // A plan that a shutdown cut short says nothing about the Workspace.
-        Err(failure) if failure.reason == Reason::PlanFailed && cx.stop.is_cancelled() => {
+        // A plan that a shutdown or an edit cut short says nothing about the Workspace.
+        Err(failure)
+            if failure.reason == Reason::PlanFailed
+                && (cx.stop.is_cancelled() || run.is_outdated()) =>
+        {
             Outcome::Superseded
         }
         Err(failure) => Outcome::Failed(run.events.redactor.failure(explain_expiry(failure))),

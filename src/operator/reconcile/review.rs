@@ -10,7 +10,7 @@ use kube::Resource;
 use super::gate::{self, Change, PlanFacts, Verdict};
 use super::inputs::Desired;
 use super::run::{Report, Run};
-use super::{dependencies, destroy_inputs};
+use super::{dependencies, destroy_inputs, waiting};
 use crate::api::{Failure, Reason};
 use crate::back_off::{BackOff, jittered};
 use crate::backend::Store;
@@ -57,7 +57,9 @@ pub async fn review(
         secret_names: secret_names::recognise(&record.key, &record.secret_names, &state),
         time_limit: run.cx.args.plan_timeout,
     };
-    let Planned { plan, warnings, secret_names } = plan(&desired.prepared, &state, request).await?;
+    let (engine, planning) = (&desired.prepared.engine, plan(&desired.prepared, &state, request));
+    let Planned { plan, warnings, secret_names } =
+        waiting::for_engine(run, &mut report.status, engine, planning).await?;
     record.secret_names = secret_names::digests(&record.key, &secret_names);
     record.secret_places.learn(&plan);
     report.status.warnings(warnings.join("\n")).await;

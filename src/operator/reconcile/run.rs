@@ -3,8 +3,10 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use kube::Resource;
+
 use super::context::Context;
-use crate::api::WorkspaceSpec;
+use crate::api::{Failure, WorkspaceSpec};
 use crate::operator::fleet::Watched;
 use crate::operator::report::{Events, Findings, History, Owned, StatusWriter, Trigger};
 
@@ -25,8 +27,15 @@ pub struct Run<'a> {
     pub namespace_is_terminating: bool,
     pub events: Arc<Events>,
     pub owned: Owned,
+    pub terms: Terms<'a>,
+}
+
+/// What the controller adds to a run.
+pub struct Terms<'a> {
     /// Tells the controller that the run has become an apply, and may take hours.
     pub on_apply: &'a (dyn Fn() + Sync),
+    /// If this is set, the run does not load the source, and ends with this failure instead.
+    pub refusal: Option<Failure>,
 }
 
 /// What a run has to show, which its steps add to.
@@ -34,4 +43,13 @@ pub struct Report {
     pub status: StatusWriter,
     pub history: History,
     pub found: Findings,
+}
+
+impl Run<'_> {
+    /// Whether the Workspace has been edited, suspended or deleted since the run began. Each of those
+    /// raises its generation.
+    pub fn is_outdated(&self) -> bool {
+        let latest = self.cx.fleet.find(&self.path, &self.uid);
+        latest.is_none_or(|it| it.meta().generation > self.workspace.meta().generation)
+    }
 }

@@ -1,15 +1,23 @@
 //! Pure functions from the outcome of a run to a Workspace's status.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
 use super::outcome::{Check, Findings, Hold, Outcome};
-use crate::api::condition::{DRIFTED, READY, RECONCILING, STALLED, find, is_true};
+use crate::api::condition::{
+    DRIFTED, OVERDUE, READY, RECONCILING, STALLED, WAITING, find, is_true,
+};
 use crate::api::{APPROVE, DriftStatus, PlanStatus, Reason, ResourceChange, WorkspaceStatus};
 use crate::workspace::text::{listed, shorten};
 
 /// The longest message of a condition, in bytes.
 pub const MAX_MESSAGE: usize = 4096;
+
+/// A check is overdue once it is late by its interval, but not before the first of these times, and
+/// always after the second.
+const GRACE: [Duration; 2] = [Duration::from_secs(5), Duration::from_mins(1)];
 
 /// What an outcome makes of `Ready`.
 pub struct Readiness {
@@ -59,7 +67,7 @@ impl Moment {
         }
     }
 
-    /// Sets `Ready`, and with it at most one of `Reconciling` and `Stalled`.
+    /// Sets `Ready`, and with it at most one of `Reconciling` and `Stalled`. It ends any delay.
     pub fn set_ready(
         self,
         conditions: &mut Vec<Condition>,
@@ -70,7 +78,8 @@ impl Moment {
     ) {
         self.set(conditions, READY, ready, reason, message);
         conditions.retain(|it| {
-            ![RECONCILING, STALLED].contains(&it.type_.as_str()) || companion == Some(&it.type_)
+            ![RECONCILING, STALLED, WAITING, OVERDUE].contains(&it.type_.as_str())
+                || companion == Some(&it.type_)
         });
         if let Some(kind) = companion {
             self.set(conditions, kind, Some(true), reason, message);
@@ -85,6 +94,28 @@ pub fn progress(status: &mut WorkspaceStatus, at: Moment, reason: Reason, messag
     // The plan on show is out of date, or is being applied.
     if let Some(plan) = &mut status.plan {
         (plan.id, plan.config_maps) = (None, Vec::new());
+    }
+}
+
+/// Says what an unfinished run is `waiting` for, and whether its check is overdue. Only a Workspace
+/// that is ready can be overdue, because any other already says why it is not being checked.
+pub fn delay(
+    status: &mut WorkspaceStatus,
+    at: Moment,
+    waiting: Option<(Reason, String)>,
+    interval: Duration,
+) {
+    match waiting {
+        Some((reason, why)) => at.set(&mut status.conditions, WAITING, Some(true), reason, &why),
+        None => status.conditions.retain(|it| it.type_ != WAITING),
+    }
+    let due = status.last_checked_at.as_ref().and_then(|it| it.0.checked_add(interval).ok());
+    let is_late = |due: &Timestamp| at.now - interval.clamp(GRACE[0], GRACE[1]) > *due;
+    if let Some(due) = due.filter(is_late).filter(|_| is_true(&status.conditions, READY)) {
+        let message = format!(
+            "The check that was due by {due} has not finished, so Ready and Drifted may be out of date"
+        );
+        at.set(&mut status.conditions, OVERDUE, Some(true), Reason::CheckLate, &message);
     }
 }
 
@@ -253,6 +284,18 @@ mod tests {
         conclude(&mut status, at(4), &Outcome::InSync, checked(false));
         assert_eq!(status.drift, None);
         assert_eq!(status.conditions[0].last_transition_time.0.as_second(), 1);
+    }
+
+    #[test]
+    fn a_wait_and_a_late_check_show_until_the_run_ends() {
+        let (mut status, interval) = (WorkspaceStatus::default(), Duration::from_mins(10));
+        conclude(&mut status, at(0), &Outcome::InSync, checked(false));
+        delay(&mut status, at(650), Some((Reason::Queued, String::new())), interval);
+        assert_eq!(brief(&status), "Ready=True Drifted=False Waiting=True");
+        delay(&mut status, at(670), None, interval);
+        assert_eq!(brief(&status), "Ready=True Drifted=False Overdue=True");
+        conclude(&mut status, at(680), &Outcome::InSync, checked(false));
+        assert_eq!(brief(&status), "Ready=True Drifted=False");
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 use std::fmt::Debug;
 use std::sync::Arc;
+use std::time::Duration;
 
 use kube::api::{Patch, PatchParams};
 use kube::{Api, Client, Resource, ResourceExt};
@@ -129,6 +130,23 @@ impl StatusWriter {
         status::progress(&mut self.memory.status, Moment::now(generation), reason, message);
         let latest = write_status(&self.api(), &self.workspace, &self.memory.status).await;
         Ok(self.is_like(&latest.map_err(|error| Failure::cluster("write the status", error))?))
+    }
+
+    /// Shows what the run is `waiting` for, and whether its check is overdue. It writes only if that
+    /// is news. After a failure the next call tries again.
+    pub async fn delay(&mut self, waiting: Option<(Reason, String)>, interval: Duration) {
+        let mut status = self.memory.status.clone();
+        status::delay(
+            &mut status,
+            Moment::now(self.workspace.meta().generation),
+            waiting,
+            interval,
+        );
+        if status != self.memory.status
+            && write_status(&self.api(), &self.workspace, &status).await.is_ok()
+        {
+            self.memory.status = status;
+        }
     }
 
     /// Logs a plan's warnings, and sends them as an Event unless the last plan had the same.

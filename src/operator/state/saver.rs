@@ -106,7 +106,7 @@ impl ApplySaver {
         while done.run_until_cancelled(tokio::time::sleep(WRITE_EVERY)).await.is_some() {
             let mut journal = self.journal.lock().await;
             if let Some(state) = journal.unwritten() {
-                let _ = self.write_whole(state, &mut journal).await;
+                let _ = Box::pin(self.write_whole(state, &mut journal)).await;
             }
         }
     }

@@ -156,7 +156,11 @@ impl StateSession {
 
     /// Records that an apply begins, together with what `edit` changes in the record. All of that
     /// holds even if the process dies in the apply. If it cannot be saved, none of it does.
-    pub async fn begin_apply(&mut self, handle: &StateHandle, edit: impl FnOnce(&mut Record)) -> Result<(), Failure> {
+    pub async fn begin_apply(
+        &mut self,
+        handle: &StateHandle,
+        edit: impl FnOnce(&mut Record),
+    ) -> Result<(), Failure> {
         let before = self.record.clone();
         self.record.applies_started += 1;
         self.record.is_applying = true;
@@ -442,7 +446,8 @@ impl StateSession {
         }
         self.store_parked(handle, kept_lock).await?;
         if let Some(name) = &self.record.journal
-            && journal::replay(&self.services.journals, name, &handle.store).await? == Replay::NoState
+            && journal::replay(&self.services.journals, name, &handle.store).await?
+                == Replay::NoState
         {
             return Ok(());
         }

@@ -152,7 +152,10 @@ impl BlobStore {
 }
 
 /// The message leaves the cause out, because that may quote a secret.
-pub(super) fn corrupt(name: &str, cause: impl std::error::Error + Send + Sync + 'static) -> Failure {
+pub(super) fn corrupt(
+    name: &str,
+    cause: impl std::error::Error + Send + Sync + 'static,
+) -> Failure {
     Reason::InternalError
         .caused_by(cause)
         .reworded(|_| format!("the Secret {name} in the operator's namespace is corrupt"))

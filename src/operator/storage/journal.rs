@@ -115,7 +115,8 @@ impl Journal {
         let Stored { lineage, extends, objects, before, after } =
             serde_json::from_slice(&decompress(packed)?)?;
         let [before, after] = [before, after].map(|it| State::from_bytes(it.get().as_bytes()));
-        let delta = Delta { before: before?.unwrap_or_default(), after: after?.unwrap_or_default() };
+        let delta =
+            Delta { before: before?.unwrap_or_default(), after: after?.unwrap_or_default() };
         Ok(Self { lineage, extends, delta, shown: objects })
     }
 }

@@ -36,30 +36,40 @@ impl Directory {
         }
     }
 
-    /// Whether any string in `values` might name a file that goes away with the run.
-    pub(super) fn is_named_in(&self, values: &[&Value]) -> bool {
+    /// Has the whole source provided, unless `provider` reads only the files that it is told to.
+    pub(super) fn provide_for(&self, provider: &addr::Provider) {
+        if let Self::Disposable { root, .. } = self
+            && !only_reads_files(provider)
+            && !is_official(provider, &["archive"])
+        {
+            // The source remembers a failure, and the engine checks for one.
+            let _ = root.provide(root.top());
+        }
+    }
+
+    /// As [`Self::provide_named_by`], for the strings in `values`.
+    pub(super) fn provide_named_in(&self, values: &[&Value]) -> bool {
         let mut pending = values.to_vec();
         let parts = std::iter::from_fn(|| {
             let part = pending.pop()?;
             pending.extend(part.children());
             Some(part)
         });
-        self.is_named_by(parts.filter_map(Value::as_str))
+        self.provide_named_by(parts.filter_map(Value::as_str))
     }
 
-    /// Whether any of `texts` might name a file that goes away with the run.
+    /// Has the source provide each file that one of `texts` might name, and says whether any might.
     ///
     /// Only the first part of a relative path has to exist. So every path that is built on
     /// `path.module` or `path.root` counts, whether or not its file is there yet.
-    pub(super) fn is_named_by<'a>(&self, mut texts: impl Iterator<Item = &'a str>) -> bool {
+    pub(super) fn provide_named_by<'a>(&self, texts: impl Iterator<Item = &'a str>) -> bool {
         let Self::Disposable { root, dir } = self else { return false };
         // Nearly every string is looked up, so the folder is opened once for all of them.
         let opened =
             LazyCell::new(|| open(dir, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()));
-        texts.any(|text| {
-            let path = Path::new(text.strip_prefix("file://").unwrap_or(text));
+        let leads_into_source = |path: &&Path| {
             let mut parts = path.components();
-            match parts.next().filter(|_| text.len() <= PATH_LIMIT) {
+            match parts.next().filter(|_| path.as_os_str().len() <= PATH_LIMIT) {
                 None => false,
                 Some(Component::Normal(first)) => {
                     // In doubt, the call runs in the source: that is slower, but never wrong.
@@ -70,9 +80,12 @@ impl Directory {
                     })
                 }
                 Some(Component::CurDir | Component::ParentDir) => true,
-                Some(Component::RootDir | Component::Prefix(_)) => path.starts_with(root),
+                Some(Component::RootDir | Component::Prefix(_)) => path.starts_with(root.top()),
             }
-        })
+        };
+        let paths = texts.map(|text| Path::new(text.strip_prefix("file://").unwrap_or(text)));
+        // The source remembers a failure, and the engine checks for one.
+        paths.filter(leads_into_source).map(|path| root.provide(&dir.join(path))).count() > 0
     }
 }
 
@@ -87,18 +100,19 @@ mod tests {
         std::fs::create_dir_all(dir.join("modules")).unwrap();
         std::fs::write(dir.join("코드.zip"), "").unwrap();
         let inside = root.path().join("key.pem").display().to_string();
-        let source = Directory::Disposable { root: root.path().into(), dir };
+        let source =
+            Directory::Disposable { root: crate::sandbox::SourceDir::complete(root.path()), dir };
 
         for text in
             [".", "./new", "../key", "코드.zip", "file://코드.zip", "modules/a/new", &inside]
         {
             let nested = Value::object([("tags", Value::strings([text]))]);
-            assert!(source.is_named_in(&[&nested]), "{text}");
+            assert!(source.provide_named_in(&[&nested]), "{text}");
         }
         for text in
             ["", "/", "/service/", "10.0.0.0/16", "web", "modules", "https://example.com/.", "a\0b"]
         {
-            assert!(!source.is_named_in(&[&Value::string(text)]), "{text}");
+            assert!(!source.provide_named_in(&[&Value::string(text)]), "{text}");
         }
     }
 

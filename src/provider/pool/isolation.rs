@@ -46,7 +46,7 @@ impl Isolation {
         }
         let mut sandbox = self.sandbox.clone().reading([&launch.binary, &launch.dir]);
         if let Some(Directory::Disposable { root, .. }) = source {
-            sandbox = sandbox.writing([root, &self.home, &self.tmp]);
+            sandbox = sandbox.writing([root.top(), &self.home, &self.tmp]);
             let own = [("HOME", &self.home), ("TMPDIR", &self.tmp)];
             let own = own.map(|(name, path)| (name.into(), path.display().to_string()));
             Arc::make_mut(&mut launch.env).extend(own);

@@ -41,6 +41,7 @@ pub use self::waiting::Wait;
 use self::waiting::WaitCounts;
 use super::Providers;
 use crate::install::InstalledProvider;
+use crate::sandbox::SourceDir;
 use crate::{addr, aws};
 
 /// The runtime that carries all calls to plugins. It has a single thread, so that the tasks of one
@@ -140,7 +141,7 @@ pub enum Directory {
     /// `dir` is the root module in a copy of the source at `root`, which goes away after the run.
     /// A plan's calls that cannot name a file go to shared processes in an empty directory. All
     /// others go to processes that start in `dir` and end with the run.
-    Disposable { root: PathBuf, dir: PathBuf },
+    Disposable { root: Arc<SourceDir>, dir: PathBuf },
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

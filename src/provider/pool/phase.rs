@@ -79,7 +79,7 @@ impl RunContext {
         Self {
             owner: pool.processes.register(Id::new(), Table::retire_owned_by),
             tenant: tenant.into(),
-            env_names_source_file: directory.is_named_by(env.values().map(String::as_str)),
+            env_names_source_file: directory.provide_named_by(env.values().map(String::as_str)),
             env: Arc::new(env),
             empty_dir: is_disposable.then(|| pool.empty_dir()).flatten().map(Path::to_owned),
             loaded: Mutex::default(),

@@ -50,6 +50,7 @@ impl Route {
         binary: Digest,
         needs_schema_call: bool,
     ) -> Self {
+        phase.run.directory.provide_for(&provider);
         let in_source = phase.lease.is_some()
             || phase.run.env_names_source_file
             || !directory::only_reads_files(&provider);
@@ -76,7 +77,7 @@ impl Route {
     ) -> Result<(Self, Self), Problem> {
         let run = self.phase.run.clone();
         self.keeper = run.new_keeper();
-        self.in_source |= run.directory.is_named_in(&[config]);
+        self.in_source |= run.directory.provide_named_in(&[config]);
         self.may_cache_reads =
             reuse::may_cache_reads(&self.provider, run.env_of(&self.provider), config);
 
@@ -122,10 +123,8 @@ impl Route {
     /// Describes the process for a call whose request holds `inputs`.
     fn order(&self, inputs: &[&Value]) -> Order {
         let Phase { run, lease, account, .. } = &*self.phase;
-        let shared_dir = run
-            .empty_dir
-            .as_ref()
-            .filter(|_| !self.in_source && !run.directory.is_named_in(inputs));
+        let in_source = run.directory.provide_named_in(inputs) || self.in_source;
+        let shared_dir = run.empty_dir.as_ref().filter(|_| !in_source);
         let dir = shared_dir.map_or(run.directory.path(), |dir| dir.as_path());
         let in_disposable_source =
             shared_dir.is_none() && matches!(run.directory, Directory::Disposable { .. });
@@ -187,7 +186,7 @@ impl Route {
         };
         let config = self.config.as_ref().map_or(&[][..], |(key, _)| &key.whole.0);
         let parts = [&self.binary.0[..], &env_digest.0, config, &[method as u8], request];
-        (is_repeatable && !directory.is_named_in(inputs)).then(|| Digest::of(parts))
+        (is_repeatable && !directory.provide_named_in(inputs)).then(|| Digest::of(parts))
     }
 }
 

@@ -41,7 +41,7 @@ pub struct Rig {
 pub struct Replica {
     pub process: Server,
     port: u16,
-    cache: PathBuf,
+    pub cache: PathBuf,
 }
 
 impl Rig {

@@ -74,7 +74,10 @@ impl Fleet {
         std::fs::write(dir.join("main.tf"), hcl).unwrap();
         let options =
             Options { dir: dir.clone(), workspace: workspace.clone(), ..Options::default() };
-        let directory = Directory::Disposable { root: dir.clone(), dir: dir.clone() };
+        let directory = Directory::Disposable {
+            root: furrow::sandbox::SourceDir::complete(&dir),
+            dir: dir.clone(),
+        };
         Engine {
             config: Arc::new(Root::read(options).unwrap().load(&mut LocalOnly).unwrap()),
             variables: Arc::default(),
@@ -84,6 +87,7 @@ impl Fleet {
             confine: None,
             workspace,
             parallelism: 10,
+            memory_budget: None,
             provisioners: Default::default(),
             observer: Arc::new(()),
             stop: Default::default(),

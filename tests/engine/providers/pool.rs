@@ -17,7 +17,7 @@ use crate::support::new_dir;
 fn disposable() -> Directory {
     let dir = new_dir("copy");
     fs::write(dir.join("key.pem"), "").unwrap();
-    Directory::Disposable { root: dir.clone(), dir }
+    Directory::Disposable { root: furrow::sandbox::SourceDir::complete(&dir), dir }
 }
 
 #[tokio::test]

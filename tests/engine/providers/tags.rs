@@ -112,7 +112,6 @@ async fn thirty_workspaces_with_their_own_tags_start_a_process_to_apply_and_none
     assert_eq!((fleet.starts() - before, fleet.pool.stats().running), (30, 1));
     // Reading a parameter takes three requests. Configuring asks twice who the caller is.
     let requests = moto.requests() - requests;
-    println!("REQUESTS {requests}");
     assert!(requests <= 30 * (3 + 2), "{requests}");
 }
 

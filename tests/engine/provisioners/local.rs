@@ -127,7 +127,7 @@ fn as_tenant(work: &Scratch, allowed: &[Kind], kind: Kind, settings: &[(&str, &s
     let host = Host {
         allowed: allowed.iter().copied().collect(),
         dir: work.dir().into(),
-        confine: Some(work.dir().into()),
+        confine: Some(furrow::sandbox::SourceDir::complete(work.dir())),
         env: [("ONLY".into(), "this".into())].into(),
         ..Host::default()
     };

@@ -145,7 +145,7 @@ fn a_confined_scope_learns_nothing_of_files_outside() {
     symlink("링크/한.txt", dir.join("in")).unwrap();
     check_in(&scope, r#"file("conf/out")  →  "not yours""#);
 
-    scope.context.confine = Some(dir);
+    scope.context.confine = Some(crate::sandbox::SourceDir::complete(dir));
     check_in(
         &scope,
         r#"[file("in"), file("../source/in"), fileexists("no/such")]  →  ["inside", "inside", false]
