@@ -67,6 +67,34 @@ pub fn real_module() -> (bool, Comparison) {
     (target(&text, it.own_share < 0.2) & it.is_honest, it)
 }
 
+pub fn own_tags() -> bool {
+    println!("\nChecks of two Workspaces in turn, with the same default tags and with their own");
+    let stage = Stage::start(json!({"awsCallRate": 10_000}));
+    let [shared, own] = ["shared", "own"].map(|kind| {
+        let (namespace, names) = (stage.namespace(kind), ["a", "b"]);
+        for name in names {
+            let tag = if kind == "own" { name } else { kind };
+            let provider = format!(
+                "provider \"aws\" {{\n default_tags {{ tags = {{ Root = {tag:?} }} }}\n}}\n"
+            );
+            let hcl = Moto::backend_block(&format!("{kind}-{name}")) + &provider + NETWORK;
+            let credentials = json!({"secretRef": {"name": "aws"}});
+            namespace.workspace(
+                name,
+                json!({"source": {"inline": {"main.tf": hcl}}, "credentials": credentials}),
+            );
+            namespace.ready(name);
+            namespace.reconcile(name);
+        }
+        checks(&stage, kind, &names).0.cpu
+    });
+    let ratio = own.div_duration_f64(shared);
+    let text = format!(
+        "own tags take {own:.0?} of CPU, {ratio:.2} times the {shared:.0?} of shared ones (at most 3)"
+    );
+    target(&text, ratio <= 3.)
+}
+
 /// The first of the module's `ids` must have the tag `Owner`.
 fn compare(name: &str, mut files: BTreeMap<String, String>) -> Comparison {
     let key = format!("{name}.tfstate");
@@ -81,7 +109,7 @@ fn compare(name: &str, mut files: BTreeMap<String, String>) -> Comparison {
     namespace.reconcile(NAME);
 
     let serial = stage.moto.state(&key)["serial"].clone();
-    let (furrow, own_cpu, fewest_requests) = checks(&stage, &namespace.name);
+    let (furrow, own_cpu, fewest_requests) = checks(&stage, &namespace.name, &[NAME]);
     println!("\n{}\n| Furrow, in the operator | {furrow} |", Cost::HEADING);
     assert_eq!(stage.moto.state(&key)["serial"], serial);
 
@@ -115,18 +143,18 @@ fn compare(name: &str, mut files: BTreeMap<String, String>) -> Comparison {
 }
 
 /// The cost of one check, the operator's part of its CPU time, and the fewest requests that the
-/// emulator got in any.
+/// emulator got in any. The Workspaces of these `names` take turns.
 #[tokio::main(flavor = "current_thread")]
-async fn checks(stage: &Stage, namespace: &str) -> (Cost, Duration, usize) {
+async fn checks(stage: &Stage, namespace: &str, names: &[&str]) -> (Cost, Duration, usize) {
     let (client, pid) = (Client::of(stage).await, stage.operator.process().pid());
     let family = || measure::with_descendants(pid);
     let (cpu_before, own_before) = (measure::cpu(&family()), measure::own_cpu(pid));
-    let mut statuses = client.statuses(namespace, NAME).await;
     let (mut walls, mut fewest_requests) = (Vec::<Duration>::new(), usize::MAX);
     for round in 0..CHECKS {
-        let token = format!("bench-{round}");
+        let (token, name) = (format!("bench-{round}"), names[round as usize % names.len()]);
+        let mut statuses = client.statuses(namespace, name).await;
         let (requests_before, start) = (stage.moto.requests(), Instant::now());
-        client.annotate(namespace, NAME, "reconcile.fluxcd.io/requestedAt", &token).await;
+        client.annotate(namespace, name, "reconcile.fluxcd.io/requestedAt", &token).await;
         let status = statuses.until(|status| status["lastHandledReconcileAt"] == token).await;
         walls.push(start.elapsed());
         let in_sync =

@@ -11,6 +11,7 @@ mod check;
 mod client;
 mod fleet;
 mod measure;
+mod neighbours;
 mod scale;
 
 use std::path::PathBuf;
@@ -20,7 +21,7 @@ use clap::{Parser, ValueEnum};
 
 #[derive(Parser)]
 struct Line {
-    /// Any of check, module, scale and fleet, and how many instances `scale` should plan
+    /// Any of check, module, tags, neighbours, scale and fleet, and how many instances `scale` should plan
     #[arg(value_parser = word)]
     words: Vec<Word>,
 
@@ -47,6 +48,8 @@ enum Word {
 enum Part {
     Check,
     Module,
+    Tags,
+    Neighbours,
     Scale,
     Fleet,
 }
@@ -74,6 +77,8 @@ fn main() -> ExitCode {
     if let Some(file) = &line.chart {
         std::fs::write(file, chart::draw(&comparisons)).unwrap();
     }
+    met.extend(wanted(Part::Tags).then(check::own_tags));
+    met.extend(wanted(Part::Neighbours).then(neighbours::run));
     met.extend(wanted(Part::Scale).then(|| scale::run(&sizes)));
     met.extend(wanted(Part::Fleet).then(|| fleet::run(line.minutes)));
     if met.contains(&false) { ExitCode::FAILURE } else { ExitCode::SUCCESS }

@@ -1,5 +1,7 @@
-//! A hundred Workspaces and then a thousand, over ten identities, on the chart's defaults.
+//! A thousand Workspaces of mixed shapes, from one Git repository and over ten accounts, on the
+//! chart's defaults.
 
+mod repository;
 mod team;
 
 use std::cell::RefCell;
@@ -11,13 +13,17 @@ use kube::ResourceExt;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
+use self::repository::{Root, Shape};
 use self::team::{Pattern, Team};
 use crate::client::Client;
 use crate::measure::{self, Footprint};
-use crate::support::{Stage, condition, has_condition, metric};
+use crate::support::{
+    DEADLINE, Repository, Stage, command, condition, has_condition, metric, run as run_command,
+};
 use crate::target;
 
 const TEAMS: usize = 10;
+const PER_TEAM: usize = 100;
 const INTERVAL: Duration = Duration::from_mins(10);
 /// A status gives the time of a check's end, in whole seconds.
 const LATE: Duration = Duration::from_secs(5);
@@ -29,6 +35,8 @@ struct Fleet {
     stage: Stage,
     client: Client,
     teams: Vec<Team>,
+    repository: Repository,
+    roots: Vec<Root>,
     /// When each Workspace of a team was last found in sync, in seconds of Unix time.
     checked: RefCell<HashMap<String, i64>>,
     /// The longest time between two of those.
@@ -38,6 +46,7 @@ struct Fleet {
 /// The operator's counters, and the CPU time of it and its providers.
 struct Reading {
     checks: f64,
+    starts: f64,
     cpu: Duration,
     emulator_cpu: Duration,
     at: Instant,
@@ -45,58 +54,85 @@ struct Reading {
 
 #[tokio::main(flavor = "current_thread")]
 pub async fn run(minutes: u32) -> bool {
-    println!("\nA fleet of Workspaces with five AWS resources each, over {TEAMS} identities\n");
+    println!("\nA mixed fleet of Workspaces from one repository, over {TEAMS} accounts\n");
     let stage = Stage::start(json!({"driftWatch": {}}));
-    let (pattern, client) = (Pattern::apply(&stage), Client::of(&stage).await);
+    let root = |n: usize| {
+        let (team, number) = (n % TEAMS, n / TEAMS);
+        Root {
+            team,
+            name: format!("w{number}"),
+            shape: Shape::MIX[(number + team) % Shape::MIX.len()],
+        }
+    };
+    let roots = Vec::from_iter((0..TEAMS * PER_TEAM).map(root));
+    let [pattern, hourly] =
+        ["pattern", "hourly"].map(|name| Root { team: 0, name: name.into(), shape: Shape::Plain });
+    let repository = repository::publish(roots.iter().chain([&pattern, &hourly]));
+    let (pattern, client) =
+        (Pattern::apply(&stage, &repository, &pattern), Client::of(&stage).await);
     let mut teams = Vec::new();
     for number in 0..TEAMS {
         teams.push(Team::new(&stage, number).await);
     }
     let (checked, longest_gap) = Default::default();
-    let fleet = Fleet { stage, client, teams, checked, longest_gap };
-    tokio::select! { met = fleet.measure(&pattern, minutes) => met, () = fleet.follow() => false }
+    let fleet = Fleet { stage, client, teams, repository, roots, checked, longest_gap };
+    tokio::select! {
+        met = fleet.measure(&pattern, &hourly, minutes) => met,
+        () = fleet.follow() => false,
+    }
 }
 
 impl Fleet {
-    async fn measure(&self, pattern: &Pattern, minutes: u32) -> bool {
-        // A tenth of the interval, so that both sizes are checked at the same rate.
-        self.grow(pattern, 0..10, "1m").await;
-        let before = self.read();
-        sleep(Duration::from_mins(2)).await;
-        let few = self.report("100 Workspaces", &before);
-
-        self.grow(pattern, 10..100, "10m").await;
-        let (vpc, team) = (self.teams[0].seed(pattern, "hourly").await, &self.teams[0]);
-        team.apply(&self.client, "hourly", "1h").await;
-        sleep(Duration::from_mins(1)).await;
+    async fn measure(&self, pattern: &Pattern, hourly: &Root, minutes: u32) -> bool {
+        let vpc = self.add(pattern, hourly, "1h").await;
+        let began = Instant::now();
+        for root in &self.roots {
+            self.add(pattern, root, "10m").await;
+        }
+        while self.checked.borrow().len() < self.roots.len() {
+            assert!(began.elapsed() < INTERVAL * 3, "the Workspaces do not come to be in sync");
+            sleep(Duration::from_secs(1)).await;
+        }
+        println!("All were in sync {:.0?} after the first was applied.", began.elapsed());
+        // The checks that fell due meanwhile have had to wait for the first runs.
+        while metric(&self.stage.operator.metrics(), "furrow_runs_waiting") > 0. {
+            sleep(Duration::from_secs(1)).await;
+        }
+        sleep(Duration::from_secs(20)).await;
         self.longest_gap.replace(0);
         let before = self.read();
         let (samples, waits) = tokio::join!(self.sample(minutes), self.probe(&vpc, minutes));
-        let many = self.report("1,000 Workspaces", &before);
-        self.judge(many / few, &samples, waits)
+        let oldest = self.checked.borrow().values().min().copied().unwrap_or_default();
+        self.longest_gap
+            .replace_with(|gap| (jiff::Timestamp::now().as_second() - oldest).max(*gap));
+        let cpu = self.report(&before);
+        self.judge(self.tofu_cpu() / cpu, &samples, waits)
     }
 
-    /// Gives each team these Workspaces too, and all of them `interval`.
-    async fn grow(&self, pattern: &Pattern, numbers: std::ops::Range<usize>, interval: &str) {
-        for (team, number) in self.teams.iter().flat_map(|it| numbers.clone().map(move |n| (it, n)))
-        {
-            team.seed(pattern, &format!("w{number}")).await;
-        }
-        let began = Instant::now();
-        for (number, team) in
-            (0..numbers.end).flat_map(|n| self.teams.iter().map(move |it| (n, it)))
-        {
-            team.apply(&self.client, &format!("w{number}"), interval).await;
-        }
-        while self.checked.borrow().len() < numbers.end * TEAMS {
-            assert!(began.elapsed() < INTERVAL * 2, "the Workspaces do not come to be in sync");
-            sleep(Duration::from_secs(1)).await;
-        }
-        let all = numbers.end * TEAMS;
-        println!(
-            "All {all} had their first check {:.0?} after the first was applied.",
-            began.elapsed()
-        );
+    /// Makes the network and the Workspace of `root`, and returns the id of its VPC.
+    async fn add(&self, pattern: &Pattern, root: &Root, interval: &str) -> String {
+        let team = &self.teams[root.team];
+        let vpc = team.seed(pattern, root).await;
+        self.client.apply(&team.namespace, &root.name, root.spec(&self.repository, interval)).await;
+        vpc
+    }
+
+    /// The mean CPU seconds of `tofu plan` over ten roots in a row, which have the fleet's mix.
+    fn tofu_cpu(&self) -> f64 {
+        let plan = |root: &Root| {
+            let tofu = |args: &str| {
+                let mut tofu = command("tofu");
+                tofu.args(args.split(' ')).envs(self.stage.moto.credentials());
+                tofu.current_dir(self.repository.dir.join(root.path()));
+                tofu
+            };
+            run_command(&mut tofu("init")).ok();
+            let plan = tofu("plan -no-color -lock=false -detailed-exitcode");
+            let cpu = measure::command(plan, "No changes", DEADLINE).cpu.as_secs_f64();
+            println!("`tofu plan` takes {cpu:.2} s of CPU for the shape {:?}.", root.shape);
+            cpu
+        };
+        self.roots[..Shape::MIX.len()].iter().map(plan).sum::<f64>() / Shape::MIX.len() as f64
     }
 
     /// Notes every check that finds a team's Workspace in sync, and never ends.
@@ -107,7 +143,9 @@ impl Fleet {
             let at = workspace.status.as_ref().and_then(|it| it.last_checked_at.as_ref());
             if let Some(at) = at.map(|it| it.0.as_second())
                 && name.starts_with('w')
-                && condition(&status, "Ready")["reason"] == "InSync"
+                && condition(&status, "Ready")["reason"]
+                    .as_str()
+                    .is_some_and(|it| ["InSync", "Applied"].contains(&it))
             {
                 let path = format!("{}/{name}", workspace.namespace().unwrap());
                 let gap = self.checked.borrow_mut().insert(path, at).map_or(0, |last| at - last);
@@ -119,7 +157,7 @@ impl Fleet {
     /// One footprint for each minute: the greatest of six.
     async fn sample(&self, minutes: u32) -> Vec<Footprint> {
         println!(
-            "\n| minute | PSS | open files | processes | checks |\n| --- | --- | --- | --- | --- |"
+            "\n| minute | PSS | open files | processes | checks | starts |\n| --- | --- | --- | --- | --- | --- |"
         );
         let mut samples = Vec::new();
         for minute in 1..=minutes {
@@ -128,7 +166,9 @@ impl Fleet {
                 sleep(Duration::from_secs(10)).await;
                 most = most.max(Footprint::of(&self.family()));
             }
-            println!("| {minute} | {most} | {} |", self.read().checks - before.checks);
+            let now = self.read();
+            let (checks, starts) = (now.checks - before.checks, now.starts - before.starts);
+            println!("| {minute} | {most} | {checks} | {starts} |");
             samples.push(most);
         }
         samples
@@ -174,9 +214,8 @@ impl Fleet {
         longest
     }
 
-    fn judge(&self, growth: f64, samples: &[Footprint], waits: [Duration; 3]) -> bool {
-        let oldest = self.checked.borrow().values().min().copied().unwrap_or_default();
-        let gap = (*self.longest_gap.borrow()).max(jiff::Timestamp::now().as_second() - oldest);
+    fn judge(&self, saving: f64, samples: &[Footprint], waits: [Duration; 3]) -> bool {
+        let gap = *self.longest_gap.borrow();
         let most = |samples: &[Footprint]| {
             samples.iter().copied().fold(Footprint::default(), Footprint::max)
         };
@@ -193,8 +232,8 @@ impl Fleet {
                 megabytes <= MEMORY,
             ),
             (
-                format!("a check takes {growth:.2} times the CPU that it took among 100"),
-                growth <= LEVEL,
+                format!("a check takes {saving:.1} times less CPU than `tofu plan` (at least 30)"),
+                saving >= 30.,
             ),
             (
                 format!("the first third peaked at {first}, and the last at {last}"),
@@ -214,14 +253,15 @@ impl Fleet {
     }
 
     /// Prints the costs since `before`, and returns the CPU seconds for each check.
-    fn report(&self, what: &str, before: &Reading) -> f64 {
+    fn report(&self, before: &Reading) -> f64 {
         let now = self.read();
         let (checks, cpu, took) =
             (now.checks - before.checks, now.cpu - before.cpu, now.at - before.at);
         let cores = |cpu: Duration| cpu.div_duration_f64(took);
         println!(
-            "\n{what}: {checks} checks in {took:.0?}, {:.3} s of CPU for each, sweeps included. That \
-             is {:.2} cores; the emulator took {:.2}. Now {}.\n",
+            "\n{checks} checks in {took:.0?} started {} providers, and took {:.3} s of CPU each, sweeps \
+             included. That is {:.2} cores; the emulator took {:.2}. Now {}.\n",
+            now.starts - before.starts,
             cpu.as_secs_f64() / checks,
             cores(cpu),
             cores(now.emulator_cpu - before.emulator_cpu),
@@ -231,8 +271,10 @@ impl Fleet {
     }
 
     fn read(&self) -> Reading {
+        let page = self.stage.operator.metrics();
         Reading {
-            checks: metric(&self.stage.operator.metrics(), "furrow_runs_total"),
+            checks: metric(&page, "furrow_runs_total"),
+            starts: metric(&page, "furrow_provider_starts_total"),
             cpu: measure::cpu(&self.family()),
             emulator_cpu: measure::own_cpu(self.stage.moto.pid()),
             at: Instant::now(),

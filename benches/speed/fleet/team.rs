@@ -1,58 +1,49 @@
-//! A namespace with an AWS account of its own, whose Workspaces start out applied.
+//! A namespace with an AWS account of its own, whose Workspaces start out with their networks applied.
 //!
-//! Applying a thousand would take most of an hour in the emulator. So one is applied, and each of the
-//! others gets objects from SDK calls, and a copy of that one's state with their ids.
+//! Applying a thousand networks would take most of an hour in the emulator. So one is applied, and each
+//! of the others gets objects from SDK calls, and a copy of that one's state with their ids.
 
 use aws_sdk_ec2::types::Tag;
-use furrow::aws::{Clients, Connections, Options};
-use serde_json::{Value, json};
+use furrow::aws::{AssumeRole, Clients, Connections, Options, Role};
+use serde_json::Value;
 
-use crate::check::NETWORK;
-use crate::client::Client;
-use crate::support::{BUCKET, LOCK_TABLE, Moto, Stage};
+use super::repository::{Root, role_of};
+use crate::support::{Moto, Repository, Stage};
 
 pub struct Team {
     pub namespace: String,
     aws: Clients,
 }
 
-/// A state of [`NETWORK`], and the ids in it.
+/// The state of one root module, and the texts in it that differ between roots.
 pub struct Pattern(String, Vec<String>);
 
 impl Pattern {
-    pub fn apply(stage: &Stage) -> Self {
+    pub fn apply(stage: &Stage, repository: &Repository, root: &Root) -> Self {
         let namespace = stage.namespace("pattern");
-        namespace.workspace("pattern", spec("pattern", "1h"));
-        let ids = namespace.ready("pattern")["outputs"]["ids"].take();
-        namespace.delete("workspace", "pattern");
-        Self(stage.moto.object("pattern").unwrap(), serde_json::from_value(ids).unwrap())
+        namespace.workspace(&root.name, root.spec(repository, "1h"));
+        let ids = namespace.ready(&root.name)["outputs"]["ids"].take();
+        namespace.delete("workspace", &root.name);
+        let mut texts: Vec<String> = serde_json::from_value(ids).unwrap();
+        texts.push(root.label());
+        Self(stage.moto.object(&root.label()).unwrap(), texts)
     }
 }
 
 impl Team {
     pub async fn new(stage: &Stage, number: usize) -> Self {
         // The emulator takes a role's keys to belong to the role's account.
-        let role = format!("arn:aws:iam::{}:role/team", 100_000_000_000 + number);
-        let role = json!({"RoleArn": role, "RoleSessionName": "bench"});
-        let keys = stage.moto.call("sts", "assume_role", role)["Credentials"].take();
-        let mut variables = stage.moto.credentials();
-        let fields = ["AccessKeyId", "SecretAccessKey", "SessionToken"];
-        for (name, field) in furrow::aws::Keys::VARIABLES.into_iter().zip(fields) {
-            variables.insert(name.into(), keys[field].as_str().unwrap().into());
+        let role = Role { arn: role_of(number), ..Role::default() };
+        let assume_role = Some(AssumeRole { role, ..AssumeRole::default() });
+        let identity = Connections::default().identity(stage.moto.credentials());
+        Self {
+            namespace: stage.namespace(&format!("team-{number}")).name,
+            aws: identity.clients(&Options { assume_role, ..Options::default() }).await.unwrap(),
         }
-        let namespace = stage.cluster.namespace(&format!("team-{number}"));
-        namespace.secret("aws", json!(variables));
-        let identity = Connections::default().identity(variables);
-        let team = Self {
-            namespace: namespace.name,
-            aws: identity.clients(&Options::default()).await.unwrap(),
-        };
-        team.make_lock_table().await;
-        team
     }
 
     /// Makes the objects and the state of a Workspace, and returns the id of its VPC.
-    pub async fn seed(&self, pattern: &Pattern, name: &str) -> String {
+    pub async fn seed(&self, pattern: &Pattern, root: &Root) -> String {
         let (ec2, anywhere) = (self.aws.ec2(), "0.0.0.0/0");
         let vpc = ec2.create_vpc().cidr_block("10.0.0.0/16").send().await.unwrap();
         let vpc = vpc.vpc.unwrap().vpc_id.unwrap();
@@ -73,8 +64,12 @@ impl Team {
         let rule = ec2.authorize_security_group_ingress().group_id(&group).cidr_ip(anywhere);
         rule.ip_protocol("tcp").from_port(443).to_port(443).send().await.unwrap();
 
+        let (ids, label) = (vec![vpc.clone(), subnet, gateway, table, group], root.label());
+        let tag = Tag::builder().key("Root").value(&label).build();
+        ec2.create_tags().set_resources(Some(ids.clone())).tags(tag).send().await.unwrap();
+
         let mut state = pattern.0.clone();
-        for (old, new) in pattern.1.iter().zip([&vpc, &subnet, &gateway, &table, &group]) {
+        for (old, new) in pattern.1.iter().zip(ids.iter().chain([&label])) {
             state = state.replace(old, new);
         }
         // A resource's identity names its account, and the provider refuses a change to it.
@@ -82,37 +77,12 @@ impl Team {
         for resource in state["resources"].as_array_mut().unwrap() {
             resource["instances"][0].as_object_mut().unwrap().remove("identity");
         }
-        let put = self.aws.s3().put_object().bucket(BUCKET).key(self.key(name));
-        put.body(state.to_string().into_bytes().into()).send().await.unwrap();
+        Moto::shared().put_object(&label, &state.to_string());
         vpc
-    }
-
-    pub async fn apply(&self, client: &Client, name: &str, interval: &str) {
-        client.apply(&self.namespace, name, spec(&self.key(name), interval)).await;
     }
 
     pub async fn tag(&self, id: &str, owner: &str) {
         let tag = Tag::builder().key("Owner").value(owner).build();
         self.aws.ec2().create_tags().resources(id).tags(tag).send().await.unwrap();
     }
-
-    fn key(&self, name: &str) -> String {
-        format!("{}/{name}", self.namespace)
-    }
-
-    async fn make_lock_table(&self) {
-        use aws_sdk_dynamodb::types::*;
-        let key = KeySchemaElement::builder().attribute_name("LockID").key_type(KeyType::Hash);
-        let kind = AttributeDefinition::builder().attribute_name("LockID");
-        let table = self.aws.dynamodb().create_table().table_name(LOCK_TABLE);
-        let table = table.billing_mode(BillingMode::PayPerRequest).key_schema(key.build().unwrap());
-        let kind = kind.attribute_type(ScalarAttributeType::S).build().unwrap();
-        table.attribute_definitions(kind).send().await.unwrap();
-    }
-}
-
-/// The key is in the HCL, so no two Workspaces have the same module.
-fn spec(key: &str, interval: &str) -> Value {
-    let source = json!({"inline": {"main.tf": Moto::backend_block(key) + NETWORK}});
-    json!({"source": source, "credentials": {"secretRef": {"name": "aws"}}, "interval": interval})
 }
