@@ -12,6 +12,10 @@ permissions:
 jobs:
   check:
     runs-on: ubuntu-24.04
+    # "./dev pod" needs Debian, and a root that may create namespaces.
+    container:
+      image: rust:bookworm
+      options: --privileged --init
     timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
@@ -27,7 +31,7 @@ jobs:
         with:
           path: |
             ~/.cache/furrow
-            ~/.cargo/registry
+            /usr/local/cargo/registry
           key: check-${{ hashFiles('Cargo.lock', 'environment.yml') }}
           restore-keys: check-
       - run: .ci/run

@@ -1,0 +1,9 @@
+image: {repository: localhost/furrow, tag: built, pullPolicy: Never}
+providerMirror:
+  volume:
+    persistentVolumeClaim: {claimName: providers}
+defaultPolicy:
+  provisioners: [local-exec]
+env:
+  - {name: AWS_EC2_METADATA_DISABLED, value: "true"}
+  - {name: CHECKPOINT_DISABLE, value: "1"}
