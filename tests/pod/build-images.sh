@@ -3,7 +3,9 @@
 # SCRATCH/sandbox.tar.
 source tests/pod/common.sh
 
-export TMPDIR=$SCRATCH BUILDAH_ISOLATION=chroot
+export TMPDIR=$SCRATCH BUILDAH_ISOLATION=chroot CONTAINERS_CONF=$SCRATCH/containers.conf
+# Without this, buildah creates /etc/cni on the machine.
+printf '[network]\nnetwork_config_dir = "/run/buildah-networks"\n' >"$CONTAINERS_CONF"
 echo '{"default": [{"type": "insecureAcceptAnything"}]}' >"$SCRATCH/policy.json"
 
 # Takes a subcommand that reads or writes images, and its arguments.

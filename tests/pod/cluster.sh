@@ -87,6 +87,6 @@ describe_cluster() {
   tail --lines 15 "$LOGS"/*.log
   kubectl --request-timeout 10s get events --all-namespaces
   kubectl --request-timeout 10s get pods --all-namespaces --output wide
-  kubectl --request-timeout 10s get workspaces --output json | jq '.items[] | {(.metadata.name): .status}'
+  kubectl --request-timeout 10s get workspaces --output json | jq '.items[] | {(.metadata.name): .status.conditions}'
   kubectl --request-timeout 10s logs --namespace furrow-system deployment/furrow --tail 60
 }

@@ -21,8 +21,8 @@ make_read_only() {
 
 # The file may be a link into /run.
 resolver=$(cat /etc/resolv.conf)
-for folder in /run /var/log /var/lib; do
-  mount --types tmpfs --options mode=755 tmpfs $folder
+for folder in /run /var/cache /var/lib /var/log; do
+  mount --no-mtab --types tmpfs --options mode=755 tmpfs $folder
 done
 if [[ ! -e /etc/resolv.conf ]]; then
   install -D --mode=644 /dev/stdin "$(readlink --canonicalize-missing /etc/resolv.conf)" <<<"$resolver"

@@ -39,6 +39,10 @@ await_condition() {
   await "Workspace $1 to be $2" kubectl wait "workspace/$1" --for "condition=$2" --timeout 5s
 }
 
+await_log() {
+  await "the operator to log \"$1\"" expect "the operator's log" "*$1*" system logs "$POD"
+}
+
 # Installs or upgrades the release, and does not wait for its pod.
 release() {
   quietly helm upgrade --install furrow "${FURROW_CHART:-charts/furrow}" --namespace furrow-system \
@@ -90,7 +94,7 @@ a_workspace_is_applied() {
   await_condition web Ready
   SERVER=$(workspace_field web .status.outputs.instance_id)
   expect "the server's name" web name_tag "$SERVER"
-  expect "the locks" '' locked_states
+  await "the lock to be released" expect "the locks" '' locked_states
 }
 
 drift_is_seen_and_repaired() {
@@ -108,17 +112,18 @@ drift_is_seen_and_repaired() {
 a_provisioner_runs_under_landlock() {
   quietly kubectl apply --filename $MANIFESTS/provisioner.yaml
   await_condition provisioner Ready
-  expect "the provisioner's report" $'user: furrow\ngit: works\nssh: works\ntoken: *: Permission denied' \
-    workspace_field provisioner .status.outputs.report
+  await_log "user: "
+  expect "the provisioner's report" '*user: furrow,git: works,ssh: works,token: cat: *: Permission denied*' \
+    system logs "$POD"
   # The same user can read the token outside the sandbox, so it was Landlock that refused.
   quietly in_pod test -r /var/run/secrets/kubernetes.io/serviceaccount/token
   expect "the operator's log" '!(*Landlock*)' system logs "$POD"
   await "the provisioner's orphan to be reaped" in_pod sh -c '! grep -sx sleep /proc/[0-9]*/comm | grep .'
 }
 
-an_upgrade_in_mid_apply_loses_nothing() {
+an_upgrade_during_an_apply_loses_nothing() {
   quietly ctr --namespace k8s.io images tag localhost/furrow:{built,next}
-  # The finalizer keeps the old pod's exit code to be read.
+  # The finalizer keeps the old pod's exit code, and holds the new pod back until that is read.
   quietly system patch "$POD" --patch '{"metadata": {"finalizers": ["furrow.dev/test"]}}'
   system logs --follow "$POD" >"$LOGS/old-pod.log" &
   quietly kubectl apply --filename $MANIFESTS/upgrade.yaml
@@ -134,12 +139,15 @@ an_upgrade_in_mid_apply_loses_nothing() {
     --for 'jsonpath={.status.containerStatuses[0].state.terminated}'
   expect "the old pod's exit code" 0 pod_field '.status.containerStatuses[0].state.terminated.exitCode'
   expect "the old pod's restarts" 0 pod_field '.status.containerStatuses[0].restartCount'
+  expect "the queue in the old pod's last state" 'http://*' id_in_state upgrade during
+  expect "the locks between the pods" '' locked_states
+  quietly system patch "$POD" --patch '{"metadata": {"finalizers": null}}'
 
   await_rollout
   expect "the new pod's image" localhost/furrow:next pod_field '.spec.containers[0].image'
   await_condition upgrade Ready
-  expect "what was left for the new pod" 'Applied: 1 to add, 0 to change, 0 to destroy' \
-    workspace_field upgrade '.status.conditions[?(@.type=="Ready")].message'
+  await_log "Applied: "
+  expect "what was left for the new pod" '*Applied: 1 to add, 0 to change, 0 to destroy*' system logs "$POD"
   # Each object exists once, and the state knows it.
   expect "the first network" "$(id_in_state upgrade before)" vpcs_with_cidr 10.1.0.0/16
   expect "the queue" "$(id_in_state upgrade during | sed 's/[][]/\\&/g')" queues
@@ -160,7 +168,7 @@ CHECKS=(
   a_workspace_is_applied
   drift_is_seen_and_repaired
   a_provisioner_runs_under_landlock
-  an_upgrade_in_mid_apply_loses_nothing
+  an_upgrade_during_an_apply_loses_nothing
   the_new_pod_destroys_what_the_old_one_made
 )
 
@@ -168,6 +176,7 @@ CHECKS=(
 report_failure() {
   set +e
   describe_cluster >&3 2>&3
+  echo >&3
   cat "$SCRATCH/errors" >&3
   echo "pod: $passed passed, 1 failed"
 }

@@ -1,4 +1,4 @@
-# Runs the image's programs in the sandbox, and reports what happened in an output.
+# Runs the image's programs in the sandbox, and reports what happened in one line of the log.
 apiVersion: furrow.dev/v1alpha1
 kind: Workspace
 metadata: {name: provisioner}
@@ -8,16 +8,9 @@ spec:
       main.tf: |
         resource "terraform_data" "command" {
           provisioner "local-exec" {
-            command = "sh commands.sh >report"
+            command = "sh commands.sh | paste --serial --delimiters ,"
           }
         }
-
-        data "local_file" "report" {
-          filename   = "report"
-          depends_on = [terraform_data.command]
-        }
-
-        output "report" { value = data.local_file.report.content }
       commands.sh: |
         echo "user: $(id --user --name)"
         git init --quiet "$TMPDIR/repository" && echo "git: works"

@@ -7,6 +7,8 @@ authentication:
   anonymous: {enabled: true}
   webhook: {enabled: false}
 authorization: {mode: AlwaysAllow}
+# The default is a folder of the machine, which the kubelet would create.
+volumePluginDir: /run/cluster/volume-plugins
 # Pods get no name server, because they have nothing to look up.
 resolvConf: ""
 # A nearly full disk must not evict the pod, or delete images that cannot be pulled again.
