@@ -33,6 +33,15 @@ impl Delta {
         }
     }
 
+    /// Adds the changes that were made next.
+    pub fn extend(&mut self, next: &Self) {
+        let known = self.addresses();
+        for entry in next.before.objects().filter(|it| !known.contains(&it.address)) {
+            self.before.set(&entry.address, entry.deposed, entry.provider, entry.object.clone());
+        }
+        next.replay(&mut self.after);
+    }
+
     /// Whether `state` has every object that was made or updated, and none that was destroyed.
     pub fn is_in(&self, state: &State) -> bool {
         let has = |state: &State, entry: &super::Entry<'_>| {
@@ -110,6 +119,13 @@ mod tests {
             delta.replay(&mut replayed);
             assert_eq!((delta.addresses().len(), replayed.to_bytes()), (1, after.to_bytes()));
             assert!(delta.is_in(&after) && !delta.is_in(&before));
+
+            let (mut both, mut last, mut replayed) = (delta, after.clone(), before.clone());
+            last.remove_instance(&address("changed"));
+            both.extend(&Delta::between(&after, &last));
+            both.replay(&mut replayed);
+            assert_eq!(replayed.to_bytes(), last.to_bytes());
+            assert!(both.is_in(&last) && !both.is_in(&before));
         }
     }
 }

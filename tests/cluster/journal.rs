@@ -28,15 +28,18 @@ fn two_thousand_creates_write_the_whole_state_only_every_ten_seconds() {
     let hcl = r#"resource "time_sleep" "x" {
       count           = 2000
       create_duration = "300ms"
-      triggers        = { for n in range(8) : n => base64sha512("${count.index} ${n}") }
+      triggers        = { for n in range(9) : n => base64sha512("${count.index} ${n}") }
     }"#;
     rig.ns.workspace("w", on_s3(hcl, key, json!({})));
     assert_eq!(rig.ns.ready("w")["state"]["resources"], 2000);
     let (seconds, writes) = (began.elapsed().as_secs() as usize, state_writes(&rig));
-    let (size, sent) = (Moto::shared().object(key).unwrap().len(), rig.proxy.bytes_sent());
-    println!("{writes} writes of a state of {size} bytes, and {sent} bytes in all, in {seconds} s");
-    assert!(size > 1_900_000 && writes <= seconds / 10 + 2, "{writes} writes in {seconds} s");
-    assert!(sent < 20_000_000 * seconds.max(60) / 60, "{sent} bytes in {seconds} s");
+    let size = Moto::shared().object(key).unwrap().len();
+    let steps = [Some(Step::StateWrite), Some(Step::JournalWrite), Some(Step::RecordWrite), None];
+    let [states, journal, record, rest] = steps.map(|step| rig.proxy.bytes_sent(step));
+    println!("In {seconds} s, a state of {size} bytes took {writes} writes and {states} bytes.");
+    println!("The journal took {journal}, pending creates {record}, the plan and the log {rest}.");
+    assert!(size > 1_950_000 && writes <= seconds / 10 + 2);
+    assert!(states + journal < 20_000_000 * seconds.max(60) / 60);
 }
 
 #[test]

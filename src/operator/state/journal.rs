@@ -7,20 +7,21 @@ use sha2::{Digest, Sha256};
 
 use crate::api::{Failure, Reason};
 use crate::backend::{self, Store};
-use crate::operator::storage::{Journal, Journals};
+use crate::operator::storage::{Journal, Journals, OpenJournal, Written};
 use crate::state::{Delta, State};
 use crate::workspace::blocking;
 use crate::workspace::redact::Redactor;
 use crate::workspace::text::listed;
 
 pub struct JournalWriter {
-    journals: Journals,
     /// It is `None` if there is no journal, or if a write of it has failed. Such a write may still
     /// land at any time, and must not then replace a later one.
-    name: Option<String>,
+    open: Option<OpenJournal>,
     redactor: Redactor,
-    /// The state that this apply last wrote, with the digest of its content.
-    base: Option<(State, String)>,
+    /// The lineage and the digest of the state that this apply last wrote.
+    base: Option<(String, String)>,
+    /// The state that the journal's full segments lead to.
+    closed: State,
     /// The state that the journal leads to, unless the journal is empty.
     latest: Option<State>,
 }
@@ -37,27 +38,29 @@ pub enum Replay {
 impl JournalWriter {
     /// Creates the journal of this name. Without one, every change is left to the whole state.
     pub async fn begin(journals: &Journals, name: Option<String>, redactor: &Redactor) -> Self {
-        let name = match name {
-            Some(name) => journals.create(&name).await.is_ok().then_some(name),
+        let open = match name {
+            Some(name) => journals.create(&name).await.ok(),
             None => None,
         };
-        let (journals, redactor) = (journals.clone(), redactor.clone());
-        Self { journals, name, redactor, base: None, latest: None }
+        let (base, closed, latest) = Default::default();
+        Self { open, redactor: redactor.clone(), base, closed, latest }
     }
 
     /// Says whether the journal now leads to `state`. If it does not, write the whole state.
     pub async fn record(&mut self, state: &State) -> bool {
-        let (Some(name), Some((base, extends))) = (&self.name, &self.base) else { return false };
-        let delta = Delta::between(base, state);
+        let (Some(open), Some((lineage, extends))) = (&mut self.open, self.base.clone()) else {
+            return false;
+        };
+        let delta = Delta::between(&self.closed, state);
         let shown = delta.addresses().iter().map(|it| self.redactor.address(it)).collect();
-        let journal =
-            Journal { lineage: base.lineage.clone(), extends: extends.clone(), delta, shown };
-        let written = self.journals.write(name, journal).await;
-        let is_recorded = self.unless_failed(written) == Some(true);
-        if is_recorded {
-            self.latest = Some(state.clone());
+        let written = open.write(Journal { lineage, extends, delta, shown }).await;
+        match self.unless_failed(written) {
+            Some(Written::Open) => {}
+            Some(Written::Full) => self.closed = state.clone(),
+            Some(Written::TooLarge) | None => return false,
         }
-        is_recorded
+        self.latest = Some(state.clone());
+        true
     }
 
     /// The state that only the journal has so far, if there is one.
@@ -66,26 +69,26 @@ impl JournalWriter {
     }
 
     /// Starts again from `state`, which the backend has just stored with this lineage.
-    pub async fn restart_from(&mut self, mut state: State, lineage: &str) {
+    pub async fn restart_from(&mut self, state: State, lineage: &str) {
         let was_used = self.latest.take().is_some();
-        let Some(name) = &self.name else { return };
+        let Some(open) = &mut self.open else { return };
         if was_used {
-            let cleared = self.journals.clear(name).await;
+            let cleared = open.clear().await;
             self.unless_failed(cleared);
         }
-        state.lineage = lineage.into();
-        self.base = Some(blocking(move || (state.clone(), content_digest(&state))).await);
+        self.closed = state.clone();
+        self.base = Some((lineage.into(), blocking(move || content_digest(&state)).await));
     }
 
     /// Leaves every later change to the whole state.
     pub fn give_up(&mut self) {
-        (self.name, self.latest) = (None, None);
+        (self.open, self.latest) = (None, None);
     }
 
     fn unless_failed<T>(&mut self, result: Result<T, Failure>) -> Option<T> {
         if let Err(failure) = &result {
             tracing::warn!("{failure}. The whole state is written after each change instead");
-            self.name = None;
+            self.open = None;
         }
         result.ok()
     }
@@ -113,7 +116,7 @@ pub async fn replay(journals: &Journals, name: &str, store: &Store) -> Result<Re
     let Some(state) = replayed.await else {
         return Err(Reason::StateConflict.because(format!(
             "somebody else wrote the state at {} after an apply was cut short, and it lacks that \
-             apply's changes to {objects}. They are in {}. Import the objects that the state \
+             apply's changes to {objects}. They are in the journal that begins in {}. Import the objects that the state \
              lacks, then delete that Secret",
             store.location(),
             journals.describe(name)

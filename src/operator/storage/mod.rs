@@ -6,6 +6,6 @@ mod record;
 mod records;
 
 pub use blob_store::{Blob, BlobStore};
-pub use journal::{Journal, Journals};
+pub use journal::{Journal, Journals, OpenJournal, Written};
 pub use record::{ClaimedState, LockStatus, Parked, PendingCreate, ReadError, Record, Retry};
 pub use records::{LABEL, OpenRecord, Records};

@@ -51,8 +51,8 @@ struct Script {
     outages: Vec<(Service, Failure)>,
     watches: Vec<TcpStream>,
     calls: Vec<(Service, String)>,
-    /// The size of the bodies of all requests.
-    bytes: usize,
+    /// What each request was for, and the size of its body.
+    sizes: Vec<(Option<Step>, usize)>,
 }
 
 /// The proxy's end of a [`Trap`].
@@ -114,16 +114,16 @@ impl Proxy {
         calls.filter(|(to, _)| *to == service).map(|(_, outline)| outline).collect()
     }
 
-    /// How many bytes of content have been sent to any service.
-    pub fn bytes_sent(&self) -> usize {
-        self.script().bytes
+    /// How many bytes of content have been sent for `step`, or else for none of the steps.
+    pub fn bytes_sent(&self, step: Option<Step>) -> usize {
+        self.script().sizes.iter().filter(|(it, _)| *it == step).map(|(_, size)| size).sum()
     }
 
     fn serve(&self, mut client: TcpStream, aws: &str, api_server: &str) -> io::Result<()> {
         let call = Call::read(&mut BufReader::new(&client))?;
         let (service, step) = (call.service(), call.step());
         self.script().calls.push((service, call.outline()));
-        self.script().bytes += call.body.len();
+        self.script().sizes.push((step, call.body.len()));
         let sent_at = self.journal.lock().unwrap().len();
         let snare = step.and_then(|step| self.script().count(step));
         let hold = |side| {

@@ -68,6 +68,29 @@ async fn after_a_crash_only_the_create_in_flight_is_in_doubt_even_for_an_heir() 
 }
 
 #[tokio::test(start_paused = true)]
+async fn all_segments_of_the_last_round_are_replayed_and_none_of_an_earlier_one() {
+    let (api, leader) = after_one_apply().await;
+    // Random names fill a segment quickly.
+    let objects = Vec::from_iter((0..200).map(|_| format!("n{:x}", rand::random::<u128>())));
+    let dying = leader.apply(WEB, async |saver, state| {
+        for name in &objects {
+            create(saver, state, name).await;
+            saver.save(state.clone()).await.unwrap();
+        }
+        sleep(Duration::from_secs(11)).await;
+        for name in &objects[100..] {
+            state.remove_instance(&address(name));
+            saver.save(state.clone()).await.unwrap();
+        }
+        std::future::pending().await
+    });
+    assert!(timeout(Duration::from_secs(15), dying).await.is_err());
+    assert!(api.secrets("furrow-journal-").len() > 2 && stored(&api).await.managed_count() == 201);
+    let (_, state) = Leader::start(&api, &[WEB]).await.check(WEB).await;
+    assert_eq!((state.unwrap().managed_count(), api.secrets("furrow-journal-")), (101, vec![]));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_journal_is_not_replayed_over_a_state_that_somebody_else_wrote() {
     let api = after_a_crash().await;
     let mut theirs = stored(&api).await;
