@@ -126,6 +126,7 @@ impl Context {
         let full = self.dir.join(&path);
         let Some(confine) = &self.confine else { return Ok(full) };
         let stays_inside = || {
+            confine.provide(&full).ok()?;
             let existing = full.ancestors().find(|it| it.symlink_metadata().is_ok())?;
             let climbs =
                 full.strip_prefix(existing).ok()?.components().any(|it| it == Component::ParentDir);

@@ -5,6 +5,7 @@
 //! process left in its stage is swept by the next download, as are entries long out of use. Over its
 //! budget, the cache evicts the entries that were used longest ago, but never one that a run holds.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -28,7 +29,7 @@ pub struct Cache {
     max_idle: Duration,
     budget: Option<Arc<Budget>>,
     /// The shared locks on the entries that this handle has given out, if it is a run's.
-    held: Option<Arc<Mutex<Vec<File>>>>,
+    held: Option<Arc<Mutex<HashMap<PathBuf, File>>>>,
 }
 
 /// The disk space that the entries of some caches may take together.
@@ -167,7 +168,7 @@ impl Cache {
         if let Some(held) = &self.held
             && let Ok(copy) = opened.lock_shared().and_then(|()| opened.try_clone())
         {
-            held.lock().unwrap_or_else(PoisonError::into_inner).push(copy);
+            held.lock().unwrap_or_else(PoisonError::into_inner).insert(entry.into(), copy);
         }
         Some(opened)
     }

@@ -106,7 +106,7 @@ impl Host {
         // A command may read any file of the source.
         if let Some(source) = &self.confine {
             let unstarted = |why| Diagnostic::error(format!("The provisioner cannot start: {why}"));
-            source.provide(source.top()).map_err(unstarted)?;
+            source.provide_all().map_err(unstarted)?;
         }
         let mut output = Output::new(job.output, job.hidden);
         let result = match job.kind {

@@ -23,6 +23,11 @@ const MAX_LINKS: usize = 40;
 const LIST: &str = "copied";
 /// The file beside the copy that names the package which all of the list is known to be from.
 const ORIGIN: &str = "package";
+/// The file beside the copy that says that a program has had all of it. Such a program may have left
+/// links that lead anywhere, so the copy stays whole from then on.
+const WHOLE: &str = "whole";
+/// The list of release 0.1.0, which made a whole copy and knew nothing of [`LIST`].
+const EARLIER_LIST: &str = "files";
 
 #[derive(Debug)]
 pub struct SourceDir {
@@ -52,7 +57,7 @@ impl SourceDir {
     }
 
     /// Brings what earlier runs have copied to `top` up to date with `package`, and removes what that
-    /// lacks. Files that a run made itself stay. It keeps two small files beside `top`, and blocks.
+    /// lacks. Files that a run made itself stay. It keeps a few small files beside `top`, and blocks.
     pub fn open(
         top: PathBuf,
         package: Option<PathBuf>,
@@ -62,6 +67,9 @@ impl SourceDir {
         let mut this = Self { top, package, overlay, contents, failure };
         let copied = this.enclosed(|| this.refresh())?;
         this.contents = Mutex::new(Contents { copied, ..Contents::default() });
+        if this.top.with_file_name(WHOLE).exists() {
+            this.provide(&this.top)?;
+        }
         Ok(Arc::new(this))
     }
 
@@ -80,6 +88,18 @@ impl SourceDir {
             self.failure.get_or_init(|| error.to_string());
         }
         self.check()
+    }
+
+    /// Provides everything, for a program whose reads cannot be foreseen.
+    pub fn provide_all(&self) -> io::Result<()> {
+        let mark = self.top.with_file_name(WHOLE);
+        if self.package.is_some()
+            && !mark.exists()
+            && let Err(error) = fs::write(mark, "")
+        {
+            self.failure.get_or_init(|| error.to_string());
+        }
+        self.provide(&self.top)
     }
 
     /// Fails if a file could not be provided. A file may then have seemed to be absent, as under
@@ -169,7 +189,11 @@ impl SourceDir {
 
     /// Returns the new list.
     fn refresh(&self) -> io::Result<BTreeSet<PathBuf>> {
-        let list = fs::read(self.top.with_file_name(LIST));
+        let beside = |name| self.top.with_file_name(name);
+        if beside(EARLIER_LIST).exists() {
+            [LIST, EARLIER_LIST].map(beside).iter().try_for_each(|list| remove(list))?;
+        }
+        let list = fs::read(beside(LIST));
         if list.is_err() {
             remove(&self.top).and_then(|()| fs::create_dir(&self.top))?;
         }
@@ -194,7 +218,7 @@ impl SourceDir {
         if now != earlier || now.is_empty() {
             self.write_list(&now)?;
         }
-        let note = self.top.with_file_name(ORIGIN);
+        let note = beside(ORIGIN);
         let origin = self.package.as_ref().map(|dir| dir.as_os_str().as_bytes());
         let is_known = fs::read(&note).ok().as_deref() == origin;
         if !is_known {
@@ -301,6 +325,17 @@ mod tests {
             ["same", "edited", "gone", "dir/a", "generated"].map(read),
             ["1", "2", "", "2", "g"]
         );
+    }
+
+    #[test]
+    fn a_copy_that_a_program_has_had_stays_whole_and_one_of_the_first_release_starts_anew() {
+        let base = tempdir().unwrap();
+        open(&base, &package(&[("a/old", "")])).provide_all().unwrap();
+        let new = package(&[("a/old", ""), ("b/new", "")]);
+        assert_eq!(files(&open(&base, &new)), "a/old b/new");
+        fs::write(base.path().join("source/unlisted"), "").unwrap();
+        fs::write(base.path().join(EARLIER_LIST), "unlisted").unwrap();
+        assert_eq!(files(&open(&base, &new)), "a/old b/new");
     }
 
     #[test]

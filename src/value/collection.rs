@@ -1,5 +1,6 @@
 //! The five kinds of value that hold others, and how to build and rebuild them.
 
+use std::collections::HashMap;
 use std::convert::Infallible;
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, OnceLock};
@@ -57,17 +58,30 @@ impl<Keys> Contents<Keys> {
 impl Value {
     /// The part of [`Value::size`] that no other value shares, and that would be freed with this one.
     pub fn unshared_size(&self) -> usize {
-        let holders = match self.kind() {
-            Kind::String(text) => Arc::strong_count(text),
-            Kind::List(it) | Kind::Set(it) | Kind::Tuple(it) => Arc::strong_count(&it.0),
-            Kind::Map(it) | Kind::Object(it) => Arc::strong_count(&it.0),
-            Kind::Null(_) | Kind::Unknown(..) | Kind::Bool(_) | Kind::Number(_) => 1,
+        self.size_freed(&mut HashMap::new())
+    }
+
+    /// `met` counts how many of each shared part's holders the walk has come to.
+    fn size_freed(&self, met: &mut HashMap<*const (), usize>) -> usize {
+        let (address, holders) = match self.kind() {
+            Kind::String(text) => (Arc::as_ptr(text).cast(), Arc::strong_count(text)),
+            Kind::List(Items(it)) | Kind::Set(Items(it)) | Kind::Tuple(Items(it)) => {
+                (Arc::as_ptr(it).cast(), Arc::strong_count(it))
+            }
+            Kind::Map(Entries(it)) | Kind::Object(Entries(it)) => {
+                (Arc::as_ptr(it).cast(), Arc::strong_count(it))
+            }
+            Kind::Null(_) | Kind::Unknown(..) | Kind::Bool(_) | Kind::Number(_) => {
+                return self.size();
+            }
         };
-        match self.children() {
-            _ if holders > 1 => size_of::<Self>(),
-            [] => self.size(),
-            children => size_of::<Self>() + children.iter().map(Self::unshared_size).sum::<usize>(),
+        if holders > 1 && *met.entry(address).and_modify(|times| *times += 1).or_insert(1) < holders
+        {
+            return size_of::<Self>();
         }
+        let children = self.children().iter();
+        let own = self.size().saturating_sub(children.clone().map(Self::size).sum());
+        own + children.map(|child| child.size_freed(met)).sum::<usize>()
     }
 }
 

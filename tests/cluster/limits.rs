@@ -158,7 +158,7 @@ fn modules(site: &Site) -> Vec<Case> {
     let large =
         format!("resource \"terraform_data\" \"x\" {{\n count = 10000\n input = {megabyte}\n}}");
     let large_modules = json!({
-        "main.tf": format!("module \"m\" {{\n source = \"./m\"\n count = 10000\n it = {megabyte}\n}}"),
+        "main.tf": format!("module \"m\" {{\n source = \"./m\"\n count = 10000\n it = [for s in [{megabyte}] : [s, s]]\n}}"),
         "m/main.tf": "variable \"it\" {}",
     });
 

@@ -14,7 +14,7 @@ use crate::value::Value;
 const COPIES_OF_OBJECT: u64 = 4;
 
 impl Pass<'_> {
-    /// Counts a resource instance, which the block at `span` declares if any block does.
+    /// Counts a resource instance or an output for the state, which the block at `span` declares if any block does.
     pub fn count_object(&self, value: &Value, span: Option<&Span>) -> Outcome {
         self.count(value.size() as u64 * COPIES_OF_OBJECT, span)
     }

@@ -79,6 +79,9 @@ impl<'a> Pass<'a> {
             let scope = self.scope(frame);
             scope.judge(Checked::Output(name), &output.preconditions)?;
             let value = expose(output, scope.eval(&output.expr)?, path)?;
+            if path.is_root() {
+                self.count_object(&value, Some(&output.span))?;
+            }
             frame.outputs.set(name, self.counted(value, &output.span)?);
             Ok(())
         })?;

@@ -47,8 +47,9 @@ impl<'a> Planner<'_, 'a> {
                 dependencies: shared.dependencies.clone(),
                 ..self.no_change(address, &subject.provider, subject.null())
             })?;
+        } else {
+            self.run.count_object(&value, Some(&resource.span))?;
         }
-        self.run.count_object(&value, Some(&resource.span))?;
         frame.set_instance(&resource.address, key, value.clone());
         scope.postconditions(resource, key, &value)
     }

@@ -113,11 +113,13 @@ impl Session {
                 return Err(Error::Unavailable(format!("{url} has no branch or tag {name:?}")));
             }
         };
+        let clone = Key::new(&["clone", url.as_str(), &access]);
+        // This counts as a use, so the clone is still there when the next commit comes.
+        self.installer.roots.get(&clone);
         let key = Key::new(&["git", url.as_str(), &access, &commit]);
         let dir = self.installer.roots.get_or_build(&key, |entry| {
             // Only the whole history shows what a short commit means, and the kept clone has none.
             if commit.len() >= 40 {
-                let clone = Key::new(&["clone", url.as_str(), &access]);
                 return self.share_commit(&clone, &url, &commit, entry);
             }
             self.clone_git(&url, Some(&commit), entry).map(drop)

@@ -40,10 +40,12 @@ impl Runner {
     pub async fn run(&self, workspace: &Watched) -> Action {
         let (cx, path) = (&self.cx, path_of(workspace));
         cx.stop.run_until_cancelled(cx.fleet.until_listed()).await;
-        if let Some(alone) = self.suspects.clear(&self.markers, &cx.fleet, &path).await {
+        let cleared =
+            cx.stop.run_until_cancelled(self.suspects.clear(&self.markers, &cx.fleet, &path));
+        if let Some(alone) = cleared.await.flatten() {
             let make_room = || {
                 self.markers.no_longer_alone(&workspace.uid().unwrap_or_default());
-                drop(alone);
+                alone.give_way();
             };
             return if_longer_than(LONGEST_ALONE, self.run_if_ours(&path, true), make_room).await;
         }

@@ -41,8 +41,13 @@ impl Suspects {
         });
         if self.left().contains(path) {
             let turn = self.turn.lock().await;
-            tracing::warn!(workspace = path, "after repeated crashes, this Workspace runs alone");
-            return Some(Alone { suspects: self, path, _turn: turn });
+            if self.left().contains(path) {
+                tracing::warn!(
+                    workspace = path,
+                    "after repeated crashes, this Workspace runs alone"
+                );
+                return Some(Alone { suspects: self, path, _turn: turn });
+            }
         }
         let all_done = async || {
             while self.left().iter().any(|suspect| fleet.get(suspect).is_some()) {
@@ -55,6 +60,13 @@ impl Suspects {
 
     fn left(&self) -> MutexGuard<'_, BTreeSet<String>> {
         self.left.get_or_init(Mutex::default).lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Alone<'_> {
+    /// Lets every run start although this one goes on. No later suspect could then be alone either.
+    pub fn give_way(self) {
+        self.suspects.left().clear();
     }
 }
 

@@ -6,8 +6,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::oneshot;
 
-/// How many times the limit one namespace may have of urgent runs, the slow ones included.
-const URGENT_FACTOR: usize = 4;
+/// How many times the limit one namespace may have of urgent runs, and as many of checks, the slow ones
+/// included.
+const SLOW_FACTOR: usize = 4;
 
 pub struct WorkQueue(Mutex<Queue>);
 
@@ -131,10 +132,8 @@ impl Queue {
         let rank = |(index, (path, _)): (usize, &(String, _))| {
             let is_urgent = self.urgent.contains(path);
             let alike = planning.get(&(namespace(path), is_urgent)).copied().unwrap_or_default();
-            let may_start = match is_urgent {
-                true => urgent < self.limit && alike < self.limit * URGENT_FACTOR,
-                false => has_room && alike < self.limit,
-            };
+            let has_place = if is_urgent { urgent < self.limit } else { has_room };
+            let may_start = has_place && alike < self.limit * SLOW_FACTOR;
             may_start.then(|| (!is_urgent, self.served.get(namespace(path)), index))
         };
         self.waiting.iter().enumerate().filter_map(rank).min().map(|(.., index)| index)
@@ -201,10 +200,12 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_long_check_makes_room_for_other_namespaces_alone() {
-        let work_queue = WorkQueue::new(1);
-        let hung = work_queue.admit("a/hung").await;
-        hung.stop_counting();
+    async fn long_checks_make_room_for_a_few_more_in_their_namespace_and_for_any_in_others() {
+        let (work_queue, mut hung) = (WorkQueue::new(1), Vec::new());
+        for path in (0..SLOW_FACTOR).map(|n| format!("a/{n}")) {
+            hung.push(work_queue.admit(&path).now_or_never().unwrap());
+            hung.iter().for_each(Ticket::stop_counting);
+        }
         assert!(work_queue.admit("a/next").now_or_never().is_none());
         assert!(work_queue.admit("b/next").now_or_never().is_some());
         assert_eq!(work_queue.waiting(), 0);

@@ -80,6 +80,7 @@ pub async fn release(
     status: &StatusWriter,
 ) -> Result<Outcome, Failure> {
     let (cx, heirs) = (run.cx, heirs(run, &session.record));
+    let in_journal = session.only_in_journal().await?;
     match &session.record.state {
         Some(claimed) if claimed.has_resources => {
             let heir = heirs.first().map(|it| format!(", for Workspace {}", path_of(it)));
@@ -87,7 +88,7 @@ pub async fn release(
                 format!("Resources remain in {}{}", claimed.location, heir.unwrap_or_default());
             run.events.tell(Reason::Retained, &message).await;
             if run.namespace_is_terminating && heirs.is_empty() {
-                cx.state_services.notices.leave(&session.record).await?;
+                cx.state_services.notices.leave(&session.record, in_journal.as_deref()).await?;
             }
         }
         Some(claimed) if gate::allows_writes(&run.spec) => {
@@ -100,6 +101,10 @@ pub async fn release(
             "These may exist, and are in no state: {names}. The next Workspace on this state will be told of them"
         );
         run.events.warn(Reason::Interrupted, &message).await;
+    }
+    if let Some(changes) = in_journal {
+        let message = format!("{changes}. The next Workspace on this state will store them");
+        run.events.warn(Reason::StateNotSaved, &message).await;
     }
     if let Some(place) = session.parked_in() {
         let message = format!("A state that was never saved remains in {place}");

@@ -14,9 +14,12 @@ use crate::operator::storage::{LockStatus, Parked, PendingCreate, Record};
 /// What keeps a Workspace from claiming a state.
 pub enum Claimant {
     Workspace(Arc<Watched>),
-    /// The Workspace with this `NAMESPACE/NAME` has gone without releasing its record, which has
-    /// unfinished work. Its run may still be under way.
-    Removed(String),
+    /// A Workspace has gone without releasing its record, which has unfinished work. Its run may
+    /// still be under way.
+    Removed {
+        uid: String,
+        path: String,
+    },
     /// The record in the Secret of this name is corrupt or too new.
     Unreadable(String),
 }
@@ -31,7 +34,7 @@ impl Claimant {
             unfinished
                 .into_iter()
                 .find(|(uid, _)| uid != except)
-                .map(|(_, path)| Self::Removed(path))
+                .map(|(uid, path)| Self::Removed { uid, path })
         };
         (records.workspaces_where(fleet, except, has_claim).pop().map(Self::Workspace))
             .or_else(removed)
@@ -46,9 +49,11 @@ impl Claimant {
                  deleted",
                 path_of(other)
             ),
-            Self::Removed(path) => format!(
+            Self::Removed { uid, path } => format!(
                 "Workspace {path} was removed with unfinished work on the state at {location}. \
-                 This one takes that over as soon as the operator that ran it has let go"
+                 This one takes that over as soon as the operator that ran it has let go. If no \
+                 operator watches its namespace any more, read and delete the Secret \
+                 furrow-record-{uid} in the operator's namespace, and restart the operator"
             ),
             Self::Unreadable(name) => format!(
                 "The Secret {name} in the operator's namespace claims the state at {location} for \

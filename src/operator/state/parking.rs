@@ -82,14 +82,20 @@ pub async fn read(parked: &Parked, blobs: &BlobStore, uid: &str) -> Result<Optio
 /// the lock. `kept_lock` says that this is still the apply's own lock.
 pub async fn store(
     parked: &Parked,
-    state: State,
+    mut state: State,
     store: &Store,
     kept_lock: bool,
     whereabouts: &str,
 ) -> Result<(), Failure> {
     let not_stored = |error| not_stored(error, whereabouts);
     let present = if kept_lock { read_mending_digest(store).await } else { store.read().await };
-    let (present, parked) = (present.map_err(not_stored)?.unwrap_or_default(), parked.clone());
+    let (present, parked) = (present.map_err(not_stored)?, parked.clone());
+    // The state has been deleted meanwhile, so the parked one is the only copy.
+    if present.is_none() && !parked.lineage.is_empty() {
+        (state.lineage, state.serial) = (parked.lineage, parked.after + 1);
+        return store.push(&state, false).await.map(drop).map_err(not_stored);
+    }
+    let present = present.unwrap_or_default();
     let check = move || may_replace(&parked, &state, &present, kept_lock).then_some(state);
     let Some(state) = blocking(check).await else {
         return Err(Reason::StateConflict.because(format!(

@@ -34,6 +34,8 @@ pub enum Message {
     Remove(Vec<AbsInstance>),
     /// The outcome of one more create will never be known, so it stays pending.
     InDoubt,
+    /// A state has been written. If it goes missing after a crash, the record must show that.
+    Stored { lineage: String },
 }
 
 /// Keeps the record's pending creates up to date during an apply.
@@ -66,6 +68,9 @@ impl Tracker<'_> {
                         waiting.retain(|(address, _)| !addresses.contains(address));
                     }
                     Message::InDoubt => in_doubt += 1,
+                    Message::Stored { lineage } => {
+                        record.state.iter_mut().for_each(|it| it.lineage.clone_from(&lineage));
+                    }
                 }
             }
             if is_done {

@@ -18,13 +18,14 @@ pub struct RetainedNotices(pub Api<ConfigMap>);
 
 impl RetainedNotices {
     /// Says where the resources of the Workspace with this record are.
-    pub async fn leave(&self, record: &Record) -> Result<(), Failure> {
+    pub async fn leave(&self, record: &Record, in_journal: Option<&str>) -> Result<(), Failure> {
         let Some(state) = &record.state else { return Ok(()) };
         let interrupted = record.pending_creates.iter().map(|it| format!("{}\n", it.shown));
         let facts = [
             ("workspace", record.workspace.clone()),
             ("state", state.location.clone()),
             ("interrupted", interrupted.collect()),
+            ("unsaved", in_journal.unwrap_or_default().into()),
             ("deletedAt", format!("{:.0}", jiff::Timestamp::now())),
             ("note", NOTE.into()),
         ];

@@ -85,8 +85,18 @@ impl ApplySaver {
         lock(&self.unsaved_creates).clone()
     }
 
+    /// Writes the apply's result. A journal that is in use gets it first, so that it is not behind
+    /// the stored state if the process dies before it has been deleted.
+    pub async fn write_last(&self, state: &State) -> Result<Stored, backend::Error> {
+        let mut journal = self.journal.lock().await;
+        if journal.unwritten().is_some() {
+            self.interrupt.run_until_cancelled(journal.record(state)).await;
+        }
+        Box::pin(self.write(state)).await
+    }
+
     /// Writes the state, and tries again a few times after a failure that may pass.
-    pub async fn write(&self, state: &State) -> Result<Stored, backend::Error> {
+    async fn write(&self, state: &State) -> Result<Stored, backend::Error> {
         let may_pass = |error: &backend::Error| {
             error.is_transient() && !matches!(error, backend::Error::Conflict { .. })
         };
@@ -114,6 +124,7 @@ impl ApplySaver {
     async fn write_whole(&self, state: State, journal: &mut JournalWriter) -> Result<(), Refusal> {
         match self.write(&state).await {
             Ok(Stored { lineage, serial, .. }) => {
+                self.send(Message::Stored { lineage: lineage.clone() });
                 journal.restart_from(state.clone(), &lineage).await;
                 *lock(&self.confirmed) = Confirmed { lineage, serial, contents: vec![state] };
                 Ok(())

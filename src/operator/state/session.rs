@@ -25,6 +25,7 @@ use crate::state::State;
 use crate::workspace::blocking;
 use crate::workspace::location::StateHandle;
 use crate::workspace::redact::Redactor;
+use crate::workspace::text::listed;
 
 /// How many earlier versions of a lost state a message offers.
 const OFFERED_VERSIONS: usize = 3;
@@ -203,7 +204,7 @@ impl StateSession {
         let tracking = tracker.run(&mut self.record, messages, &done);
         let ((mut state, result), (), ()) =
             tokio::join!(applying, tracking, saver.keep_writing(&done));
-        let (written, made) = (saver.write(&state).await, saver.unsaved_creates());
+        let (written, made) = (saver.write_last(&state).await, saver.unsaved_creates());
         match written {
             Ok(stored) => (state.lineage, state.serial) = (stored.lineage, stored.serial),
             Err(error) => {
@@ -234,6 +235,16 @@ impl StateSession {
     pub fn parked_in(&self) -> Option<String> {
         let parked = self.record.parked.as_ref()?;
         Some(parking::whereabouts(parked, &self.services.blobs, self.record.uid()))
+    }
+
+    /// Says which changes only the journal has, and where that is, if there are any.
+    pub async fn only_in_journal(&self) -> Result<Option<String>, Failure> {
+        let (journals, Some(name)) = (&self.services.journals, &self.record.journal) else {
+            return Ok(None);
+        };
+        let objects = journals.read(name).await?.map(|it| listed(it.shown.into_iter()));
+        let place = journals.describe(name);
+        Ok(objects.map(|objects| format!("The changes to {objects} may be only in {place}")))
     }
 
     /// Takes over the work that deleted Workspaces have left at `handle`, if there is any. This has
@@ -460,12 +471,16 @@ impl StateSession {
         let Some(parked) = self.record.parked.clone() else { return Ok(()) };
         let (blobs, uid) = (self.services.blobs.clone(), self.record.uid().to_owned());
         if let Some(state) = parking::read(&parked, &blobs, &uid).await? {
+            let whereabouts = parking::whereabouts(&parked, &blobs, &uid);
+            let stored =
+                parking::store(&parked, state, &handle.store, kept_lock, &whereabouts).await;
             // The parked state has all of the journal, and after a conflict one Secret is enough.
-            if parked.in_memory.is_none() {
+            let is_final =
+                |it: &Failure| it.reason == Reason::StateConflict && parked.in_memory.is_none();
+            if stored.as_ref().err().is_none_or(is_final) {
                 self.delete_journal().await?;
             }
-            let whereabouts = parking::whereabouts(&parked, &blobs, &uid);
-            parking::store(&parked, state, &handle.store, kept_lock, &whereabouts).await?;
+            stored?;
             self.record.pending_creates.retain(|create| !create.is_parked);
             blobs.delete(Blob::Parked, parking::owner(&parked, &uid)).await?;
         } else {

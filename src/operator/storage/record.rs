@@ -205,20 +205,25 @@ impl Record {
         match stored.format_version {
             Some(version) if version > FORMAT_VERSION.into() => Err(ReadError::TooNew(version)),
             Some(_) => serde_json::from_slice(bytes).map_err(ReadError::Corrupt),
-            None => {
-                serde_json::from_slice(bytes).map(Self::from_version_1).map_err(ReadError::Corrupt)
-            }
+            None => serde_json::from_slice(bytes)
+                .map(Self::upgraded_from_version_1)
+                .map_err(ReadError::Corrupt),
         }
     }
 
     /// Version 1 claimed a state by its key as that was spelt, so two spellings made two claims.
-    fn from_version_1(mut self) -> Self {
+    fn upgraded_from_version_1(mut self) -> Self {
         if let Some(state) = &mut self.state
             && let BackendKind::S3(settings) = &state.backend.kind
             && let Some(tidy) = s3_location(settings, &state.backend.workspace)
         {
             state.claim = state.claim.replacen(&state.location, &tidy, 1);
         }
+        // An heir no longer matches a claim that was tidied. As one that has yet to open its state,
+        // it still holds up the destroy.
+        self.waits_for.take_if(|claim| {
+            ["/./", "/../", "//"].iter().any(|untidy| claim.replace("://", "").contains(untidy))
+        });
         self
     }
 
@@ -296,6 +301,14 @@ mod tests {
         let written: Value = serde_json::from_slice(&record.to_bytes()).unwrap();
         assert_eq!(written["formatVersion"], FORMAT_VERSION);
         assert_eq!(written["mayHoldLock"], true);
+    }
+
+    #[test]
+    fn an_heir_of_version_1_stops_waiting_only_for_an_untidy_key() {
+        let waits = |claim| read(json!({"waitsFor": claim})).unwrap().waits_for.is_some();
+        assert!(
+            waits("s3://b/env:/dev/a") && !waits("s3://b/env:/dev/./a") && !waits("s3://b/a//b")
+        );
     }
 
     #[test]

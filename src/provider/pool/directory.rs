@@ -38,12 +38,15 @@ impl Directory {
 
     /// Has the whole source provided, unless `provider` reads only the files that it is told to.
     pub(super) fn provide_for(&self, provider: &addr::Provider) {
-        if let Self::Disposable { root, .. } = self
-            && !only_reads_files(provider)
-            && !is_official(provider, &["archive"])
-        {
+        if !only_reads_files(provider) && !is_official(provider, &["archive"]) {
+            self.provide_all();
+        }
+    }
+
+    pub(super) fn provide_all(&self) {
+        if let Self::Disposable { root, .. } = self {
             // The source remembers a failure, and the engine checks for one.
-            let _ = root.provide(root.top());
+            let _ = root.provide_all();
         }
     }
 
@@ -84,8 +87,10 @@ impl Directory {
             }
         };
         let paths = texts.map(|text| Path::new(text.strip_prefix("file://").unwrap_or(text)));
+        let named = Vec::from_iter(paths.filter(leads_into_source));
         // The source remembers a failure, and the engine checks for one.
-        paths.filter(leads_into_source).map(|path| root.provide(&dir.join(path))).count() > 0
+        named.iter().for_each(|path| drop(root.provide(&dir.join(path))));
+        !named.is_empty()
     }
 }
 

@@ -77,7 +77,11 @@ impl Route {
     ) -> Result<(Self, Self), Problem> {
         let run = self.phase.run.clone();
         self.keeper = run.new_keeper();
-        self.in_source |= run.directory.provide_named_in(&[config]);
+        // A file that configures the provider may name further files.
+        if run.directory.provide_named_in(&[config]) || run.env_names_source_file {
+            run.directory.provide_all();
+            self.in_source = true;
+        }
         self.may_cache_reads =
             reuse::may_cache_reads(&self.provider, run.env_of(&self.provider), config);
 

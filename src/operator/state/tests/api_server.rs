@@ -57,6 +57,12 @@ impl ApiServer {
         self.0.lock().unwrap().writes
     }
 
+    /// Deletes the first Secret whose name begins with `prefix`.
+    pub fn delete_secret(&self, prefix: &str) {
+        let key = ("secrets".into(), self.secrets(prefix).remove(0));
+        self.0.lock().unwrap().objects.remove(&key);
+    }
+
     /// The names of the Secrets that begin with `prefix`.
     pub fn secrets(&self, prefix: &str) -> Vec<String> {
         let keys = Vec::from_iter(self.0.lock().unwrap().objects.keys().cloned());

@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::Secret;
-use kube::Api;
 use tokio::time::{sleep, timeout};
 
 use super::api_server::{ApiServer, Fault};
 use super::leader::{Leader, add, address, create, store};
 use super::{HEIR, WEB, after_one_apply, is_locked, names, pending, reason, stored};
 use crate::api::Reason;
+use crate::operator::state::journal::content_digest;
 
 /// An apply that stored `x.b`, put the creation of `x.c` and the deletion of `x.a` in its journal,
 /// and died while it was creating `x.d`.
@@ -28,11 +27,6 @@ async fn after_a_crash() -> ApiServer {
     assert!(timeout(Duration::from_secs(5), dying).await.is_err());
     assert_eq!(names(&stored(&api).await), ["x.a", "x.b"]);
     api
-}
-
-async fn delete_secret(api: &ApiServer, prefix: &str) {
-    let secrets = Api::<Secret>::default_namespaced(api.client());
-    secrets.delete(&api.secrets(prefix)[0], &Default::default()).await.unwrap();
 }
 
 #[tokio::test(start_paused = true)]
@@ -103,7 +97,7 @@ async fn a_journal_is_not_replayed_over_a_state_that_somebody_else_wrote() {
     assert_eq!(stored(&api).await.to_bytes(), theirs.to_bytes());
     assert!(!is_locked(&api).await, "people need the lock to mend the state");
 
-    delete_secret(&api, "furrow-journal-").await;
+    api.delete_secret("furrow-journal-");
     assert_eq!(names(&leader.check(WEB).await.1.unwrap()), names(&theirs));
 }
 
@@ -111,7 +105,7 @@ async fn a_journal_is_not_replayed_over_a_state_that_somebody_else_wrote() {
 async fn a_journal_waits_for_a_lost_state_to_come_back() {
     let api = after_a_crash().await;
     let copy = stored(&api).await;
-    delete_secret(&api, "tfstate-").await;
+    api.delete_secret("tfstate-");
     let leader = Leader::start(&api, &[WEB]).await;
     assert_eq!(reason(leader.check(WEB).await.1), Reason::StateLost);
     store(&api).push(&copy, true).await.unwrap();
@@ -137,4 +131,33 @@ async fn once_the_journal_fails_the_whole_state_is_written_and_the_old_journal_d
     let (session, state) = Leader::start(&api, &[WEB]).await.check(WEB).await;
     assert_eq!(state.unwrap().managed_count(), 5);
     assert!(!session.record.has_unfinished_work());
+}
+
+/// Journals and parked states hold such digests, so a change to how a state is written needs a migration.
+#[test]
+fn the_digest_of_a_state_stays_the_same() {
+    let mut state = crate::state::State::default();
+    add(&mut state, "a");
+    assert_eq!(&content_digest(&state)[..16], "26019b2d394c77bd");
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_journal_of_a_parked_state_that_was_never_stored_goes_to_an_heir_elsewhere() {
+    let (api, leader) = after_one_apply().await;
+    let parked = leader.apply(WEB, async |saver, state| {
+        for name in ["b", "c"] {
+            create(saver, state, name).await;
+            saver.save(state.clone()).await.unwrap();
+        }
+        api.fail_writes("tfstate-", Fault::Refuse);
+    });
+    assert_eq!(reason(parked.await), Reason::StateNotSaved);
+    let (session, state) = leader.check(WEB).await;
+    assert_eq!(reason(state), Reason::StateNotSaved);
+    assert!(session.only_in_journal().await.unwrap().unwrap().contains("x.c"));
+    drop(session);
+    api.heal();
+    leader.release(WEB).await;
+    let (_, state) = Leader::start(&api, &["other/heir"]).await.check("other/heir").await;
+    assert_eq!(names(&state.unwrap()), ["x.a", "x.b", "x.c"]);
 }

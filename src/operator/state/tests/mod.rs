@@ -164,10 +164,30 @@ async fn a_former_leader_takes_no_lock() {
 async fn reclaiming_a_lock_does_not_replace_a_lost_state_with_an_empty_one() {
     let (api, leader) = after_one_apply().await;
     leader.die_creating(WEB, "b").await;
-    let secrets = Api::<Secret>::default_namespaced(api.client());
-    secrets.delete(&api.secrets("tfstate-")[0], &Default::default()).await.unwrap();
+    api.delete_secret("tfstate-");
     let (_, state) = Leader::start(&api, &[WEB]).await.check(WEB).await;
     assert_eq!((reason(state), api.secrets("tfstate-")), (Reason::StateLost, vec![]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_state_that_goes_missing_after_a_crash_in_the_first_apply_is_lost_too() {
+    let api = ApiServer::default();
+    let leader = Leader::start(&api, &[WEB]).await;
+    let dying = leader.apply(WEB, async |saver, state| {
+        create(saver, state, "a").await;
+        saver.save(state.clone()).await.unwrap();
+        std::future::pending().await
+    });
+    assert!(tokio::time::timeout(Duration::from_mins(1), dying).await.is_err());
+    api.delete_secret("tfstate-");
+    assert_eq!(reason(Leader::start(&api, &[WEB]).await.check(WEB).await.1), Reason::StateLost);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_parked_state_takes_the_place_of_one_that_was_deleted() {
+    let (api, leader) = after_parking().await;
+    api.delete_secret("tfstate-");
+    assert_eq!(names(&leader.check(WEB).await.1.unwrap()), ["x.a", "x.b"]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -188,8 +208,7 @@ async fn a_parked_state_does_not_overwrite_another_with_the_serial_that_it_expec
         let (api, leader) = after_parking().await;
         let mut theirs = stored(&api).await;
         edit(&mut theirs);
-        let secrets = Api::<Secret>::default_namespaced(api.client());
-        secrets.delete(&api.secrets("tfstate-")[0], &Default::default()).await.unwrap();
+        api.delete_secret("tfstate-");
         store(&api).push(&theirs, true).await.unwrap();
 
         let (session, state) = leader.check(WEB).await;

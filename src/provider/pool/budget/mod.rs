@@ -27,8 +27,8 @@ use crate::addr;
 
 /// The memory that a provider is expected to need until one of its processes has been measured.
 const FIRST_ESTIMATE: u64 = 64 << 20;
-/// A plan that was admitted this long ago may be waiting for a service that does not answer.
-const SLOW_PLAN: Duration = Duration::from_secs(10);
+/// A run that was admitted this long ago may be waiting for a slow create, or for a service that is down.
+const SLOW_RUN: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Purpose {
@@ -126,7 +126,7 @@ impl Budget {
     /// Admits the queued accounts that fit beside the processes `in_use`, and says whether any did.
     ///
     /// Nobody overtakes a run that waits for the same share, so small runs cannot starve a large
-    /// one. A run that waits for its namespace's share holds up only its own namespace.
+    /// one, unless all runs in that share are slow and the wait may last for hours. A run that waits for its namespace's share holds up only its own namespace.
     pub(super) fn admit_queued(
         &mut self,
         in_use: impl Iterator<Item = (Share, u64)>,
@@ -148,7 +148,12 @@ impl Budget {
             };
             let share = &account.share;
             let refusal = (full_shares.contains(share).then_some(Wait::NamespaceShare))
-                .or_else(|| full_purposes.get(&share.0).copied())
+                .or_else(|| {
+                    full_purposes
+                        .get(&share.0)
+                        .copied()
+                        .filter(|_| !self.are_all_slow(share.0, now))
+                })
                 .or_else(|| self.obstacle(account, &usage, now));
             match refusal {
                 None => usage.add(share, self.demand(account), account.expected.len()),
@@ -160,6 +165,11 @@ impl Budget {
             self.accounts.entry(id).and_modify(|it| it.admitted = refusal.map_or(Ok(now), Err));
         }
         has_admitted
+    }
+
+    fn are_all_slow(&self, purpose: Purpose, now: Instant) -> bool {
+        let same = self.accounts.values().filter(|it| it.share.0 == purpose);
+        same.filter_map(|it| it.admitted.ok()).all(|since| now - since >= SLOW_RUN)
     }
 
     fn demand(&self, account: &Account) -> u64 {
@@ -197,9 +207,9 @@ impl Budget {
             needed <= purpose_limit && needed + other_purpose.min(purpose_limit) <= self.bytes;
 
         // Plans that hang must not stop all others, so one more at a time may exceed the share.
-        let is_slow = |it: &Account| it.admitted.is_ok_and(|since| now - since >= SLOW_PLAN);
-        let passes_slow_plans =
-            purpose == Purpose::Plan && needed / 2 <= purpose_limit && rivals().all(is_slow);
+        let passes_slow_plans = purpose == Purpose::Plan
+            && needed / 2 <= purpose_limit
+            && self.are_all_slow(purpose, now);
         (!fits && !passes_slow_plans).then_some(Wait::MemoryBudget)
     }
 }

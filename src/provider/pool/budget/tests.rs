@@ -57,6 +57,16 @@ fn a_namespace_that_has_used_its_share_holds_up_only_itself() {
 }
 
 #[test]
+fn a_large_apply_that_waits_for_slow_ones_lets_a_small_one_pass() {
+    let mut bench = Bench::new(None);
+    ["a", "b", "c", "d"].iter().for_each(|namespace| _ = bench.admit(Apply, namespace, 1));
+    let [large, small] = [("large", 6), ("small", 1)].map(|(it, size)| bench.ask(Apply, it, size));
+    assert_eq!(bench.refusal(small), Some(Wait::MemoryBudget));
+    bench.now += SLOW_RUN;
+    assert_eq!([bench.refusal(large), bench.refusal(small)], [Some(Wait::MemoryBudget), None]);
+}
+
+#[test]
 fn plans_and_applies_each_leave_a_quarter_to_the_other() {
     for (greedy, other) in [(Apply, Plan), (Plan, Apply)] {
         let mut bench = Bench::new(None);
@@ -115,12 +125,12 @@ fn a_process_limit_leaves_one_process_for_plans() {
 fn plans_pass_those_that_hang_one_at_a_time_up_to_twice_their_share() {
     let mut bench = Bench::new(None);
     let runs = Vec::from_iter((0..19).map(|n| bench.ask(Plan, &n.to_string(), 1)));
-    for next in 9..18 {
-        assert_eq!(bench.refusal(runs[next]), Some(Wait::MemoryBudget));
-        bench.now += SLOW_PLAN;
-        assert_eq!(bench.refusal(runs[next]), None);
+    for &next in &runs[9..18] {
+        assert_eq!(bench.refusal(next), Some(Wait::MemoryBudget));
+        bench.now += SLOW_RUN;
+        assert_eq!(bench.refusal(next), None);
     }
-    bench.now += SLOW_PLAN;
+    bench.now += SLOW_RUN;
     assert_eq!(bench.refusal(runs[18]), Some(Wait::MemoryBudget));
     bench.admit(Apply, "a", 1);
     bench.admit(Apply, "b", 2);

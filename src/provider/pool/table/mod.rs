@@ -340,7 +340,10 @@ impl Table {
     }
 
     fn next_to_evict(&self, now: Instant) -> Option<usize> {
-        let is_over_budget = self.stats().memory > self.limits.memory_budget;
+        // Runs that hang may exceed the budget by themselves. All others then still need warm processes.
+        let idle: u64 = self.slots.iter().filter(|it| it.is_free()).map(|it| it.bytes).sum();
+        let budget = self.limits.memory_budget;
+        let is_over_budget = self.stats().memory > budget && idle > budget / 4;
         // Pins may have pushed the number of processes past the limit.
         let active = self.slots.iter().filter(|slot| !slot.is_retired).count();
         let is_over_limit = self.limits.processes.is_some_and(|limit| active > limit)
