@@ -281,20 +281,20 @@ mod tests {
     fn a_path_brings_what_it_leads_to_and_nothing_else() {
         let package = package(&[
             ("live/a/main.tf", ""),
-            ("live/b/common.tf", "->../../shared/common.tf"),
-            ("shared/common.tf", ""),
-            ("shared/other.tf", ""),
+            ("live/b/common.tf", "->../../library/common.tf"),
+            ("library/common.tf", ""),
+            ("library/other.tf", ""),
             ("latest", "->live/a"),
             ("loop", "->loop"),
         ]);
         for (path, expected) in [
             ("live/a", "live/a/main.tf"),
-            ("live/a/../../shared/other.tf", "shared/other.tf"),
-            ("live/b", "live/b/common.tf shared/common.tf"),
+            ("live/a/../../library/other.tf", "library/other.tf"),
+            ("live/b", "live/b/common.tf library/common.tf"),
             ("latest/../a/main.tf", "latest live/a/main.tf"),
-            ("../source/shared", "shared/common.tf shared/other.tf"),
+            ("../source/library", "library/common.tf library/other.tf"),
             ("live/absent/x", ""),
-            ("shared/other.tf/x\0", "shared/other.tf"),
+            ("library/other.tf/x\0", "library/other.tf"),
             ("loop/x", "loop"),
             ("..", ""),
         ] {

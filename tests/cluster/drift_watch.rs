@@ -152,7 +152,7 @@ fn the_watch_follows_a_role_and_without_the_permission_says_so_once() {
 
 #[test]
 fn sessions_of_one_role_share_one_sweep() {
-    let watch = Watch::start("sessions", "sa-east-1");
+    let watch = Watch::start("sessions", "ap-south-1");
     let role = |n| {
         let arn = "arn:aws:iam::123456789012:role/deploy";
         format!("assume_role {{\nrole_arn = {arn:?}\nsession_name = \"run-{n}\"\n}}")
