@@ -29,6 +29,8 @@ use crate::addr;
 const FIRST_ESTIMATE: u64 = 64 << 20;
 /// A run that was admitted this long ago may be waiting for a slow create, or for a service that is down.
 const SLOW_RUN: Duration = Duration::from_secs(10);
+/// If only the time has changed, the queue is looked at again after this long.
+const REVIEW_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Purpose {
@@ -47,6 +49,9 @@ pub(super) struct Budget {
     queue: Vec<(Id, Id)>,
     /// What a freshly configured process of each provider was last measured at.
     sizes: HashMap<addr::Provider, u64>,
+    /// When the queue was last looked at, and what was in use then. It is `None` once an account or
+    /// the queue has changed. Each waiting call asks again and again, and mostly nothing has.
+    reviewed: Option<(Instant, Vec<(Share, u64)>)>,
 }
 
 struct Account {
@@ -72,6 +77,7 @@ impl Budget {
             accounts: BTreeMap::new(),
             queue: Vec::new(),
             sizes: HashMap::new(),
+            reviewed: None,
         }
     }
 
@@ -81,12 +87,14 @@ impl Budget {
 
     pub(super) fn close(&mut self, id: Id) {
         self.accounts.remove(&id);
+        self.reviewed = None;
     }
 
     /// Replaces what an account expects. If it is admitted, it stays so.
     pub(super) fn expect(&mut self, id: Id, expected: Vec<addr::Provider>) {
         if let Some(account) = self.accounts.get_mut(&id) {
             account.expected = expected;
+            self.reviewed = None;
         }
     }
 
@@ -96,6 +104,7 @@ impl Budget {
             && let Some(index) = expected.iter().position(|it| it == provider)
         {
             expected.swap_remove(index);
+            self.reviewed = None;
         }
     }
 
@@ -116,17 +125,20 @@ impl Budget {
     pub(super) fn enqueue(&mut self, call: Id, account: Id) {
         if !self.queue.contains(&(call, account)) {
             self.queue.push((call, account));
+            self.reviewed = None;
         }
     }
 
     pub(super) fn dequeue(&mut self, call: Id) {
         self.queue.retain(|(queued, _)| *queued != call);
+        self.reviewed = None;
     }
 
     /// Admits the queued accounts that fit beside the processes `in_use`, and says whether any did.
     ///
     /// Nobody overtakes a run that waits for the same share, so small runs cannot starve a large
-    /// one, unless all runs in that share are slow and the wait may last for hours. A run that waits for its namespace's share holds up only its own namespace.
+    /// one, unless all runs in that share are slow and the wait may last for hours. A run that waits
+    /// for its namespace's share holds up only its own namespace.
     pub(super) fn admit_queued(
         &mut self,
         in_use: impl Iterator<Item = (Share, u64)>,
@@ -135,12 +147,19 @@ impl Budget {
         if self.queue.is_empty() {
             return false;
         }
+        let in_use = Vec::from_iter(in_use);
+        let reviewed = self.reviewed.as_ref().filter(|(time, _)| now - *time < REVIEW_INTERVAL);
+        if reviewed.is_some_and(|(_, then)| *then == in_use) {
+            return false;
+        }
         let mut usage = Usage::default();
-        in_use.for_each(|(share, bytes)| usage.add(&share, bytes, 1));
+        in_use.iter().for_each(|(share, bytes)| usage.add(share, *bytes, 1));
+        self.reviewed = Some((now, in_use));
         for account in self.accounts.values().filter(|it| it.admitted.is_ok()) {
             usage.add(&account.share, self.demand(account), account.expected.len());
         }
-        let (mut full_shares, mut full_purposes) = (HashSet::new(), HashMap::new());
+        let (mut full_shares, mut full_purposes) =
+            (HashSet::new(), HashMap::<_, (Wait, bool)>::new());
         let mut has_admitted = false;
         for (call, id) in std::mem::take(&mut self.queue) {
             let Some(account) = self.accounts.get(&id).filter(|it| it.admitted.is_err()) else {
@@ -149,16 +168,22 @@ impl Budget {
             let share = &account.share;
             let refusal = (full_shares.contains(share).then_some(Wait::NamespaceShare))
                 .or_else(|| {
-                    full_purposes
-                        .get(&share.0)
-                        .copied()
-                        .filter(|_| !self.are_all_slow(share.0, now))
+                    let (reason, may_overtake) = full_purposes.get(&share.0)?;
+                    Some(*reason).filter(|_| !may_overtake)
                 })
                 .or_else(|| self.obstacle(account, &usage, now));
             match refusal {
-                None => usage.add(share, self.demand(account), account.expected.len()),
+                None => {
+                    usage.add(share, self.demand(account), account.expected.len());
+                    full_purposes
+                        .entry(share.0)
+                        .and_modify(|(_, may_overtake)| *may_overtake = false);
+                }
                 Some(Wait::NamespaceShare) => _ = full_shares.insert(share.clone()),
-                Some(reason) => _ = full_purposes.insert(share.0, reason),
+                Some(_) if full_purposes.contains_key(&share.0) => {}
+                Some(reason) => {
+                    _ = full_purposes.insert(share.0, (reason, self.are_all_slow(share.0, now)))
+                }
             }
             has_admitted |= refusal.is_none();
             self.queue.extend(refusal.map(|_| (call, id)));

@@ -2,16 +2,18 @@
 //!
 //! The table is plain data. It starts no process and reads no clock, so its tests need neither.
 
-mod evictions;
+mod demand;
+#[cfg(test)]
+mod fleet_tests;
 mod slot;
 #[cfg(test)]
 mod tests;
 
 use std::time::Instant;
 
-use self::evictions::Evictions;
+use self::demand::Demand;
 pub(super) use self::slot::{ConfigKey, Need};
-use self::slot::{Retention, Slot};
+use self::slot::{Keeper, Retention, Slot};
 use super::budget::Budget;
 use super::digest::Id;
 use super::{Limits, Stats, Wait};
@@ -20,7 +22,7 @@ pub(super) struct Table {
     pub(super) budget: Budget,
     limits: Limits,
     slots: Vec<Slot>,
-    evictions: Evictions,
+    demand: Demand,
     outcome: Outcome,
     started: u64,
     reconfigured: u64,
@@ -37,7 +39,8 @@ pub(super) enum Preparation {
 /// Why a call gets no process yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Delay {
-    /// A process that would save a start is busy for the moment.
+    /// A process that would save a start is busy for the moment. It may be one that the call could
+    /// use, or one whose memory it could have without evicting a process in great demand.
     ProcessBusy,
     NotAdmitted(Wait),
     /// The process limit is reached, and no process can be ended to make room.
@@ -72,7 +75,7 @@ impl Table {
             budget: Budget::new(&limits),
             limits,
             slots: Vec::new(),
-            evictions: Evictions::default(),
+            demand: Demand::default(),
             outcome: Outcome::default(),
             started: 0,
             reconfigured: 0,
@@ -88,21 +91,34 @@ impl Table {
         is_patient: bool,
         now: Instant,
     ) -> Result<(Id, Preparation), Delay> {
-        let (index, preparation) = self.choose(call, need, is_patient, now)?;
+        let chosen = self.choose(call, need, is_patient, now);
+        if chosen.is_err() && need.account.is_some_and(|it| self.budget.refusal(it).is_some()) {
+            self.let_go_while_waiting(need.run);
+        }
+        let (index, preparation) = chosen?;
         let slot = &mut self.slots[index];
         slot.claims += 1;
         slot.calls += 1;
         // A call that needs no configuration only borrows a configured process.
-        if need.config.is_some() == slot.config.is_some() && !slot.keepers.contains(&need.keeper) {
-            slot.keepers.push(need.keeper);
+        if need.config.is_some() == slot.config.is_some() && !slot.is_kept_by(need.keeper) {
+            slot.keepers.push(Keeper { id: need.keeper, run: need.run });
             if std::mem::replace(&mut slot.last_run, need.run) != need.run {
                 slot.retention = Retention::Reused;
+                _ = slot.configuration().map(|it| self.demand.note_run(it, now));
             }
             if let Some(account) = need.account.filter(|_| need.config.is_some()) {
                 self.budget.spend(account, &need.provider);
             }
         }
         Ok((slot.id, preparation))
+    }
+
+    /// A run that has started nothing, and waits, keeps no process. Otherwise each plan that wants one
+    /// of those would need a process of its own, and would wait as well.
+    fn let_go_while_waiting(&mut self, run: Id) {
+        for slot in self.slots.iter_mut().filter(|it| it.owner.is_none() && it.lease.is_none()) {
+            slot.keepers.retain(|keeper| keeper.run != run);
+        }
     }
 
     /// Succeeds if the account is admitted. Otherwise `call` stays in the budget's queue.
@@ -139,11 +155,11 @@ impl Table {
             if let Some(adopted) = self.adopt(need, now) {
                 return Ok(adopted);
             }
-            if is_patient && self.is_worth_waiting(need, now) {
+            if is_patient && (self.is_worth_waiting(need, now) || self.will_have_room(need, now)) {
                 return Err(Delay::ProcessBusy);
             }
             admit(self)?;
-            self.room()?
+            self.room(now)?
         };
         if let Some(index) = evicted {
             self.evict(index, now);
@@ -199,8 +215,7 @@ impl Table {
         let slot = &mut self.slots[index];
         (slot.config, slot.lease, slot.last_run) = (need.config, need.lease, need.run);
         slot.keepers.clear();
-        let is_worth_keeping =
-            slot.configuration().is_none_or(|it| self.evictions.is_worth_keeping(it, now));
+        let is_worth_keeping = slot.configuration().is_none_or(|it| self.demand.note_run(it, now));
         slot.retention =
             if is_worth_keeping { Retention::UsedByOneRun } else { Retention::NotWorthKeeping };
     }
@@ -216,6 +231,54 @@ impl Table {
         })
     }
 
+    /// Whether a plan's new process would evict one in great demand now, but need not once another plan
+    /// has finished with a process that is rarely needed.
+    fn will_have_room(&self, need: &Need, now: Instant) -> bool {
+        let needed = self.stats().memory + self.budget.estimate(&need.provider);
+        let mut lacking = needed.saturating_sub(self.limits.memory_budget);
+        if need.lease.is_some() || lacking == 0 {
+            return false;
+        }
+        let mut free = Vec::from_iter(self.slots.iter().filter(|slot| slot.is_free()));
+        free.sort_by(|one, other| self.worth(one, now).total_cmp(&self.worth(other, now)));
+        let last_evicted = free.into_iter().find(|slot| {
+            lacking = lacking.saturating_sub(slot.bytes);
+            lacking == 0
+        });
+        let Some(lost) = last_evicted.map(|slot| self.worth(slot, now)) else { return false };
+        self.slots.iter().any(|slot| {
+            !slot.is_free()
+                && (&slot.provider, slot.lease) == (&need.provider, None)
+                && slot.last_run != need.run
+                && self.worth(slot, now).max(1.) * 2. < lost
+        })
+    }
+
+    /// How much is lost by ending a process. One that only a single run can use is worth nothing.
+    fn worth(&self, slot: &Slot, now: Instant) -> f64 {
+        slot.configuration().map_or(0., |configuration| self.demand.of(configuration, now))
+    }
+
+    /// The one of `slots` that should be ended first.
+    fn least_useful<'a>(
+        &self,
+        slots: impl Iterator<Item = (usize, &'a Slot)>,
+        now: Instant,
+    ) -> Option<usize> {
+        // A second process of the same configuration is only there for a rush of plans.
+        let is_spare = |slot: &Slot| {
+            let is_newer_twin =
+                |it: &Slot| it.used > slot.used && it.configuration() == slot.configuration();
+            self.slots.iter().any(is_newer_twin)
+        };
+        let ranked = slots.map(|(index, slot)| {
+            let worth = if is_spare(slot) { 0. } else { self.worth(slot, now) };
+            ((!slot.is_free(), worth, slot.used), index)
+        });
+        let least = ranked.reduce(|least, next| if next.0 < least.0 { next } else { least });
+        least.map(|(_, index)| index)
+    }
+
     /// Whether an apply must make do with the processes that it has, under the process limit.
     fn is_out_of_leases(&self, need: &Need) -> bool {
         let leased = || self.slots.iter().filter(|slot| slot.lease.is_some());
@@ -229,7 +292,7 @@ impl Table {
     ///
     /// A process that is kept but has no call in flight can be chosen. So a call only ever waits
     /// for other calls, and the limit cannot deadlock.
-    fn room(&self) -> Result<Option<usize>, Delay> {
+    fn room(&self, now: Instant) -> Result<Option<usize>, Delay> {
         // A pin lasts until its run gets further, so a run that waited for one might wait for itself.
         let unpinned = || self.slots.iter().enumerate().filter(|(_, slot)| slot.pins == 0);
         let has_room = self.limits.processes.is_none_or(|limit| self.slots.len() < limit);
@@ -239,8 +302,7 @@ impl Table {
         // An apply that lost its process would wait for another between its last check and a change.
         let has_shared = unpinned().any(|(_, slot)| slot.lease.is_none());
         let idle = unpinned().filter(|(_, it)| it.claims == 0 && it.lease.is_none() == has_shared);
-        let least_useful = idle.min_by_key(|(_, it)| (!it.is_free(), it.retention, it.used));
-        least_useful.map(|(index, _)| Some(index)).ok_or(Delay::NoRoom)
+        self.least_useful(idle, now).map(Some).ok_or(Delay::NoRoom)
     }
 
     /// Retires a shared process, so that one which is never idle cannot starve a waiting call.
@@ -267,8 +329,8 @@ impl Table {
 
     /// Says that `keeper` has no calls left.
     pub(super) fn release_keeper(&mut self, keeper: Id) {
-        for slot in self.slots.iter_mut().filter(|slot| slot.keepers.contains(&keeper)) {
-            slot.keepers.retain(|it| *it != keeper);
+        for slot in self.slots.iter_mut().filter(|slot| slot.is_kept_by(keeper)) {
+            slot.keepers.retain(|it| it.id != keeper);
             slot.should_measure = true;
         }
     }
@@ -352,15 +414,14 @@ impl Table {
             is_over_limit && slot.claims == 0
                 || slot.is_free() && (is_over_budget || now - slot.used >= self.limits.idle)
         });
-        let least_useful = evictable.min_by_key(|(_, it)| (!it.is_free(), it.retention, it.used));
-        least_useful.map(|(index, _)| index)
+        self.least_useful(evictable, now)
     }
 
     fn evict(&mut self, index: usize, now: Instant) {
         let slot = self.slots.remove(index);
-        let was_wasted = slot.retention == Retention::UsedByOneRun && slot.owner.is_none();
+        let was_wasted = slot.retention == Retention::UsedByOneRun;
         if let Some(configuration) = slot.configuration().filter(|_| was_wasted) {
-            self.evictions.note(configuration, slot.used, now);
+            self.demand.note_waste(configuration, now);
         }
         self.outcome.to_end.push(slot.id);
     }

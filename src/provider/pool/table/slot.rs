@@ -37,6 +37,9 @@ pub struct ConfigKey {
     pub untagged: Option<Digest>,
 }
 
+/// A family of processes, and what is configured in them for good.
+pub(super) type Configuration = (Digest, Digest);
+
 pub(super) struct Slot {
     pub id: Id,
     pub provider: addr::Provider,
@@ -45,8 +48,7 @@ pub(super) struct Slot {
     pub config: Option<ConfigKey>,
     pub owner: Option<Id>,
     pub lease: Option<Id>,
-    /// Those who have calls left for this process.
-    pub keepers: Vec<Id>,
+    pub keepers: Vec<Keeper>,
     /// The number of calls in flight, plus the pins.
     pub claims: usize,
     /// The number of open ephemeral resources, which close only when their run gets further.
@@ -68,8 +70,14 @@ pub(super) struct Slot {
     pub is_retired: bool,
 }
 
-/// How much it is worth to keep a process that no run needs at the moment.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// Somebody who has calls left for a process.
+pub(super) struct Keeper {
+    pub id: Id,
+    pub run: Id,
+}
+
+/// Whether keeping a process has paid.
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Retention {
     /// The last process of this configuration was evicted before a second run had used it.
     NotWorthKeeping,
@@ -109,6 +117,10 @@ impl Slot {
         self.claims == 0 && self.keepers.is_empty()
     }
 
+    pub fn is_kept_by(&self, keeper: Id) -> bool {
+        self.keepers.iter().any(|it| it.id == keeper)
+    }
+
     /// A worn process serves the runs that keep it, takes no new ones, and ends once it is free.
     /// Providers serialise some changes with locks of their own, so an apply's is never worn.
     pub fn is_worn(&self, limits: &Limits, now: Instant) -> bool {
@@ -124,10 +136,11 @@ impl Slot {
         (purpose, self.tenant.clone())
     }
 
-    /// Stands for all the configurations that this process could serve in turn.
-    pub fn configuration(&self) -> Option<Digest> {
-        let config = self.config.map(|it| it.untagged.unwrap_or(it.whole))?;
-        Some(Digest::of([&self.family.0[..], &config.0]))
+    /// Stands for all the configurations that this process could serve in turn. It is `None` if no
+    /// other run could use the process.
+    pub fn configuration(&self) -> Option<Configuration> {
+        let config = self.config.filter(|_| self.owner.is_none())?;
+        Some((self.family, config.untagged.unwrap_or(config.whole)))
     }
 
     /// Whether the process is of the right family, takes calls, and is not another apply's.
@@ -143,7 +156,7 @@ impl Slot {
             && match need.config {
                 Some(_) => {
                     (self.config, self.lease) == (need.config, need.lease)
-                        && (self.keepers.contains(&need.keeper) || !self.is_worn(limits, now))
+                        && (self.is_kept_by(need.keeper) || !self.is_worn(limits, now))
                 }
                 // A process that is being configured may yet fail, through no fault of the caller.
                 None => self.config.is_none() || self.is_ready,

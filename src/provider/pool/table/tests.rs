@@ -11,7 +11,7 @@ struct Bench {
     now: Instant,
 }
 
-struct AllReady;
+pub(super) struct AllReady;
 
 impl Inspect for AllReady {
     fn health(&self, _: Id) -> Health {
@@ -24,7 +24,7 @@ impl Inspect for AllReady {
 }
 
 /// What a new plan needs, for a provider whose tags may be changed.
-fn plan(region: &str, tags: &str) -> Need {
+pub(super) fn plan(region: &str, tags: &str) -> Need {
     let whole = Digest::of([region, tags].map(str::as_bytes));
     Need {
         provider: "aws".parse().unwrap(),
@@ -221,4 +221,20 @@ fn a_plan_waits_for_admission_only_if_it_must_start_a_process() {
     assert_eq!(bench.run(warm), Configure);
     bench.finish(&first);
     assert_eq!(bench.call(&cold), Ok(Start));
+}
+
+#[test]
+fn a_plan_that_waits_for_admission_leaves_its_warm_process_to_others() {
+    let mut bench = Bench::with_room_for(4);
+    bench.run(plan("warm", "a"));
+    for region in ["a", "b"] {
+        let busy = bench.with_account(plan(region, ""));
+        bench.call(&busy).unwrap();
+    }
+    let first = bench.with_account(plan("warm", "b"));
+    bench.call(&first).unwrap();
+    let second_region = Need { run: first.run, account: first.account, ..plan("cold", "") };
+    assert!(matches!(bench.call(&second_region), Err(Delay::NotAdmitted(_))));
+    let other = bench.with_account(plan("warm", "c"));
+    assert_eq!(bench.run(other), Configure);
 }
