@@ -18,6 +18,8 @@ pub mod lang;
 
 pub mod config;
 
+pub mod terragrunt;
+
 pub mod state;
 
 pub mod aws;

@@ -81,7 +81,8 @@ impl FromStr for Provider {
             return invalid("its first part is not a host name");
         }
         let host = if port == "443" { domain } else { host };
-        if !is_label(namespace) || !is_label(name) {
+        // A state from Terraform 0.12 has `-` for a namespace, until `state replace-provider` mends it.
+        if !is_label(namespace) && namespace != "-" || !is_label(name) {
             return invalid(
                 "a provider's namespace and name take letters, digits and inner dashes",
             );

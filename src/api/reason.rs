@@ -130,7 +130,7 @@ impl Failure {
             return Reason::MemoryBudgetExceeded.caused_by(diagnostics);
         }
         let may_pass = diagnostics.errors().all(|error| error.transient);
-        if may_pass { transient } else { Reason::InvalidConfiguration }.caused_by(diagnostics)
+        if may_pass { transient.caused_by(diagnostics) } else { diagnostics.into() }
     }
 
     /// A call to the API server failed. In the message, `doing` follows the word "cannot".
@@ -164,7 +164,8 @@ impl Failure {
 
 impl From<Diagnostics> for Failure {
     fn from(diagnostics: Diagnostics) -> Self {
-        Reason::InvalidConfiguration.caused_by(diagnostics)
+        let message = diagnostics.with_source_lines();
+        Reason::InvalidConfiguration.caused_by(diagnostics).reworded(|_| message)
     }
 }
 

@@ -27,6 +27,9 @@ pub fn constrain(path: &str, schema: &mut Value) {
     if let Some(items) = schema.get_mut("items") {
         constrain(&format!("{path}[]"), items);
     }
+    if let Some(values) = schema.get_mut("additionalProperties").filter(|it| it.is_object()) {
+        constrain(&format!("{path}[]"), values);
+    }
     let fields = schema.get_mut("properties").and_then(Value::as_object_mut);
     for (name, field) in fields.into_iter().flatten() {
         constrain(format!("{path}.{name}").trim_start_matches('.'), field);
@@ -65,6 +68,7 @@ fn checks_of(path: &str) -> Vec<Check> {
             vec![bound("maxLength", MAX_PATH_LENGTH), relative(), not_empty()]
         }
         "filesFrom[].path" => vec![bound("maxLength", MAX_PATH_LENGTH), relative()],
+        "profiles" => vec![bound("maxProperties", MAX_PATHS)],
         "workspace" => vec![
             bound("maxLength", MAX_PATH_LENGTH),
             rule(

@@ -1,5 +1,7 @@
 //! What a user asks for in a Workspace.
 
+use std::collections::BTreeMap;
+
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -35,6 +37,10 @@ pub struct WorkspaceSpec {
     /// The directory of the root module inside the source. Default: the top of the source.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
+    /// Whether `path` is run as a Terragrunt unit. Default: true if it has a `terragrunt.hcl` and
+    /// no module.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub terragrunt: Option<bool>,
     /// Secrets and ConfigMaps whose keys become files beside the root module.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub files_from: Vec<FilesFrom>,
@@ -58,6 +64,9 @@ pub struct WorkspaceSpec {
     /// The AWS identity of the providers and the backend. Without it the Workspace has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub credentials: Option<Credentials>,
+    /// The identity behind each name that a provider block or a backend gives as its `profile`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub profiles: BTreeMap<String, Profile>,
     /// Environment variables of providers and provisioners. `LD_*`, `PATH` and `TF_CLI_*` are
     /// refused.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -204,6 +213,26 @@ impl Credentials {
             Self::SecretRef(secret) => Some(secret),
             Self::WebIdentity(_) | Self::Operator(_) => None,
         }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Profile {
+    /// A role that is assumed with `spec.credentials`.
+    RoleArn(String),
+    /// A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`, and perhaps
+    /// `AWS_SESSION_TOKEN`, `AWS_REGION` and `AWS_ENDPOINT_URL`.
+    SecretRef(NameRef),
+    /// A role that trusts a ServiceAccount of this namespace.
+    WebIdentity(WebIdentity),
+    /// The operator's own identity, if a policy grants `operatorIdentity`.
+    Operator(OperatorIdentity),
+}
+
+impl Profile {
+    pub fn secret(&self) -> Option<&NameRef> {
+        if let Self::SecretRef(secret) = self { Some(secret) } else { None }
     }
 }
 

@@ -38,7 +38,6 @@ pub(super) fn base(
     }
     // Even a profile inside the source could run a command, or name the instance's role.
     let forbidden = [
-        ("profile", options.profile.is_some()),
         ("shared_config_files", !options.config_files.is_empty()),
         ("shared_credentials_files", !options.credentials_files.is_empty()),
         ("ec2_metadata_service_endpoint", options.metadata.endpoint.is_some()),

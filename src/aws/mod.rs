@@ -8,11 +8,12 @@ mod clients;
 mod credentials;
 mod options;
 mod pace;
+mod profiles;
 mod reach;
 mod renewed;
 mod transport;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -24,11 +25,23 @@ use aws_smithy_types::error::ErrorMetadata;
 pub use clients::Clients;
 pub use options::{AssumeRole, Endpoints, Keys, Metadata, Options, Role, Transport, WebIdentity};
 pub use pace::{Charge, Observed, Pace, Paces, Traffic};
+pub use profiles::DEFAULT_PROFILE;
 pub use reach::{Reach, Vantage};
 pub use renewed::Renewed;
 
 /// Clients that nobody asked for in this long are dropped, with the keys that they hold.
 const MAX_IDLE: Duration = Duration::from_secs(2 * 60 * 60);
+
+/// The partitions besides `aws`, each with the start of its regions' names and its first region.
+const PARTITIONS: [(&str, &str, &str); 7] = [
+    ("aws-cn", "cn-", "cn-north-1"),
+    ("aws-us-gov", "us-gov-", "us-gov-west-1"),
+    ("aws-eusc", "eusc-", "eusc-de-east-1"),
+    ("aws-iso", "us-iso-", "us-iso-east-1"),
+    ("aws-iso-b", "us-isob-", "us-isob-east-1"),
+    ("aws-iso-e", "eu-isoe-", "eu-isoe-west-1"),
+    ("aws-iso-f", "us-isof-", "us-isof-south-1"),
+];
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -42,6 +55,12 @@ pub enum Error {
     Credentials(String),
     #[error("`{0}` would use the operator's own files or credentials; remove it or unset it")]
     NotAllowed(&'static str),
+    #[error(
+        "the AWS profile {name:?} has no identity. Give each profile a role to assume, or \
+         credentials of its own:\n{}",
+        profiles::manifest_for(lacking)
+    )]
+    NoProfile { name: String, lacking: BTreeSet<String> },
     #[error("cannot use {what}: {reason}")]
     Transport { what: &'static str, reason: String },
 }
@@ -50,6 +69,9 @@ pub enum Error {
 #[derive(Clone)]
 pub struct Identity {
     variables: Variables,
+    /// They take the place of those that the variables lead to, unless a profile is named.
+    keys: Option<Keys>,
+    profiles: Arc<profiles::Profiles>,
     connections: Connections,
 }
 
@@ -73,7 +95,7 @@ struct Warm {
 impl Connections {
     /// The process's own identity: environment, profiles, web identity, container or instance.
     pub fn ambient(&self) -> Identity {
-        Identity { variables: Variables::Ambient, connections: self.clone() }
+        self.of(Variables::Ambient)
     }
 
     /// The identity that `variables` describe: keys, region, endpoints and proxies.
@@ -83,8 +105,11 @@ impl Connections {
 
     /// As [`Connections::identity`], but each call is signed with what `keys` hold at the time.
     pub fn renewed(&self, variables: BTreeMap<String, String>, keys: Option<Renewed>) -> Identity {
-        let variables = Variables::Given(Arc::new(variables), keys);
-        Identity { variables, connections: self.clone() }
+        self.of(Variables::Given(Arc::new(variables), keys))
+    }
+
+    fn of(&self, variables: Variables) -> Identity {
+        Identity { variables, keys: None, profiles: Arc::default(), connections: self.clone() }
     }
 
     fn warm(&self) -> std::sync::MutexGuard<'_, Warm> {
@@ -121,9 +146,39 @@ impl Identity {
         self.first_variable(&["AWS_REGION", "AWS_DEFAULT_REGION"])
     }
 
+    /// The region whose STS is asked for the role `arn`: the identity's own, else `preferred` if that
+    /// is in the role's partition, else the partition's first.
+    pub fn sts_region(&self, arn: &str, preferred: Option<&str>) -> String {
+        let of_role = PARTITIONS.iter().find(|it| arn.split(':').nth(1) == Some(it.0));
+        let of_region = |region: &str| PARTITIONS.iter().find(|it| region.starts_with(it.1));
+        let preferred = preferred.filter(|region| of_region(region) == of_role);
+        self.region().unwrap_or(preferred.unwrap_or(of_role.map_or("us-east-1", |it| it.2)).into())
+    }
+
+    /// The same identity, signing with `keys` wherever no profile is named.
+    #[must_use]
+    pub fn with_keys(&self, keys: Keys) -> Self {
+        Self { keys: Some(keys), ..self.clone() }
+    }
+
     /// Clients that act as this identity, adjusted by `options`. Sends no request: credentials
     /// are fetched at the first call, and again before they expire.
     pub async fn clients(&self, options: &Options) -> Result<Clients, Error> {
+        let mut options = options.clone();
+        let named =
+            options.profile.as_deref().map(|name| self.profile(name)).transpose()?.flatten();
+        if named.is_some() {
+            // The files that would have held the profile are on its author's machine.
+            (options.profile, options.config_files, options.credentials_files) = Default::default();
+        }
+        let identity = named.as_ref().unwrap_or(self);
+        if options.profile.is_none() {
+            options.keys = options.keys.or(identity.keys.clone());
+        }
+        identity.warm_clients(&options).await
+    }
+
+    async fn warm_clients(&self, options: &Options) -> Result<Clients, Error> {
         let key = (self.variables.clone(), options.clone());
         if let Some((clients, used)) = self.connections.warm().clients.get_mut(&key) {
             *used = Instant::now();
@@ -144,7 +199,7 @@ impl Identity {
 
 impl PartialEq for Identity {
     fn eq(&self, other: &Self) -> bool {
-        self.variables == other.variables
+        self.variables == other.variables && self.keys == other.keys
     }
 }
 
@@ -214,9 +269,31 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_given_identity_refuses_profiles() {
-        let options = Options { profile: Some("admin".into()), ..Options::default() };
-        assert!(matches!(given(&KEYS).clients(&options).await, Err(Error::NotAllowed("profile"))));
+    async fn a_given_identity_has_only_the_profiles_that_it_is_given() {
+        let known = [("known".to_owned(), given(&KEYS))].into();
+        let expected = ["known", "default", "other"].map(String::from).into();
+        let identity = given(&KEYS[2..]).with_profiles(known).expecting_profiles(expected);
+        let of = |name: &str| Options { profile: Some(name.into()), ..Options::default() };
+        assert!(identity.clients(&of("known")).await.is_ok());
+        assert!(matches!(identity.clients(&of("default")).await, Err(Error::NoCredentials)));
+        let message = identity.clients(&of("admin")).await.err().unwrap().to_string();
+        let lines = "profiles:\n    \"admin\": {roleArn: ROLE}\n    \"other\": {roleArn: ROLE}";
+        assert!(message.ends_with(lines), "{message}");
+    }
+
+    #[test]
+    fn sts_is_asked_in_the_partition_of_the_role() {
+        for (partition, preferred, expected) in [
+            ("aws", None, "us-east-1"),
+            ("aws", Some("eu-west-2"), "eu-west-2"),
+            ("aws", Some("cn-north-1"), "us-east-1"),
+            ("aws-cn", Some("eu-west-2"), "cn-north-1"),
+            ("aws-us-gov", Some("us-gov-east-1"), "us-gov-east-1"),
+        ] {
+            let arn = format!("arn:{partition}:iam::1:role/r");
+            assert_eq!(given(&[]).sts_region(&arn, preferred), expected);
+            assert_eq!(given(&KEYS).sts_region(&arn, preferred), "eu-west-1");
+        }
     }
 
     #[tokio::test]

@@ -7,9 +7,8 @@ use super::{AssumeRole, Clients, Endpoints, Error, Identity, Keys, Options, Role
 use crate::value::Value;
 
 /// With any of these, a provider block has an identity or a route that Furrow cannot follow.
-const OWN_WAYS: [&str; 9] = [
+const OWN_WAYS: [&str; 8] = [
     "access_key",
-    "profile",
     "shared_config_files",
     "shared_credentials_files",
     "assume_role_with_web_identity",
@@ -46,6 +45,9 @@ impl Reach {
         let text = |object: &Value, name| {
             object.get(name)?.as_str().filter(|it| !it.is_empty()).map(String::from)
         };
+        let profile = text(config, "profile").map(|name| identity.profile(&name).ok().flatten());
+        let is_known = !matches!(profile, Some(None));
+        let identity = profile.as_ref().and_then(Option::as_ref).unwrap_or(identity);
         let blocks = |name| config.get(name).map_or(&[][..], Value::children);
         let endpoint = |service| blocks("endpoints").iter().find_map(|it| text(it, service));
         let role = blocks("assume_role").first().and_then(|it| {
@@ -71,6 +73,7 @@ impl Reach {
             role,
             endpoints: Endpoints { ec2, sts, ..Endpoints::default() },
             can_be_followed: is_routed
+                && is_known
                 && blocks("assume_role").len() <= 1
                 && !OWN_WAYS.iter().any(is_set)
                 && identity.variable("AWS_PROFILE").is_none(),

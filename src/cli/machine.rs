@@ -64,7 +64,8 @@ pub fn change(it: &Change) -> Json {
         json["previous_resource"] = resource(previous);
     }
     if let Some(import) = &it.import {
-        json["importing"] = json!({"id": import.id});
+        let (field, value) = import.field();
+        json["importing"] = json!({field: value});
     }
     if let Some(reason) = json!(it.reason).as_str() {
         json["reason"] = match reason {

@@ -5,6 +5,7 @@
 
 mod apply;
 mod argv;
+mod aws;
 mod console;
 mod context;
 mod discover;
@@ -106,9 +107,9 @@ enum Command {
 }
 
 /// Runs the command that this process was started with. Under a name of the kubectl plugin's,
-/// that is one of the plugin's commands.
+/// that is one of the plugin's commands, and under the name `aws` it is `aws eks get-token`.
 pub fn main() -> ExitCode {
-    if let Some(status) = crate::kubectl::run_if_named() {
+    if let Some(status) = crate::kubectl::run_if_named().or_else(aws::run_if_named) {
         return status;
     }
     let mut ui = Ui::default();

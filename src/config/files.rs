@@ -70,6 +70,30 @@ impl Disk<'_> {
     }
 }
 
+/// Reads the HCL file `name`, which is taken from `dir`.
+pub fn read_file(
+    dir: &Path,
+    name: &str,
+    confine: Option<&SourceDir>,
+) -> Result<Arc<Source>, Diagnostic> {
+    let file = Disk { base: dir, confine }.read(name)?;
+    check_line_ends(&file).map(|()| file)
+}
+
+/// Reads the configuration files in `dir`.
+pub fn read_module_files(
+    dir: &Path,
+    confine: Option<&SourceDir>,
+) -> Result<Vec<Arc<Source>>, Diagnostics> {
+    Disk { base: dir, confine }.module_files(".")
+}
+
+/// Whether `dir` has a configuration file.
+pub fn has_module(dir: &Path, confine: Option<&SourceDir>) -> Result<bool, Diagnostic> {
+    let names = Disk { base: dir, confine }.list(".")?;
+    Ok(configuration_files(names.iter().map(String::as_str)).next().is_some())
+}
+
 /// Refuses lines that end in a carriage return alone. To HCL they are one line, so a comment at the
 /// top would hide the whole file, and the plan would destroy all that it declares.
 pub(super) fn check_line_ends(file: &Arc<Source>) -> Result<(), Diagnostic> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::files::{Disk, check_line_ends};
+use super::files::{Disk, read_file};
 use super::{Module, Setting, Variable};
 use crate::addr::Name;
 use crate::diag::{Diagnostic, Diagnostics, Source, Span};
@@ -128,6 +128,7 @@ impl Inputs {
             };
             match (root.variables.get(name), &input.if_undeclared) {
                 (Some(variable), _) => {
+                    problems.extend(variable.deprecation(&variable.span));
                     values.extend(problems.keep(input.read(variable)).map(|it| (name.clone(), it)));
                 }
                 (None, Undeclared::Pass) => {}
@@ -181,8 +182,6 @@ pub fn read_settings(
     name: &str,
     confine: Option<&SourceDir>,
 ) -> Result<BTreeMap<Name, Setting>, Diagnostics> {
-    let file = Disk { base: dir, confine }.read(name)?;
-    check_line_ends(&file)?;
-    let values = lang::parse_values(&file)?.into_iter();
+    let values = lang::parse_values(&read_file(dir, name, confine)?)?.into_iter();
     Ok(values.map(|(it, value)| (it.name, Setting { value, span: it.name_span })).collect())
 }

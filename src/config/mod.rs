@@ -19,6 +19,7 @@ mod tests;
 mod tree;
 mod version;
 
+pub use files::{has_module, read_file, read_module_files};
 pub use inputs::{Inputs, read_settings};
 pub use loader::{LoadedModule, LocalOnly, ModuleLoader, ModuleRequest};
 pub use model::*;

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use super::{Constraint, ModuleSource, Snapshot};
 use crate::addr::{self, ConfigResource, ModulePath, Name, Provider, ProviderConfig, Target};
-use crate::diag::{Diagnostics, Span};
+use crate::diag::{Diagnostic, Diagnostics, Span};
 use crate::lang::{Body, Expr, Reference};
 use crate::value::{Defaults, Path, Type, Value};
 
@@ -289,7 +289,9 @@ pub struct Import {
     /// The key of each call in `to.module`.
     pub module_keys: Vec<Option<Expr>>,
     pub key: Option<Expr>,
+    /// The argument `id`, or else `identity`.
     pub id: Expr,
+    pub by_identity: bool,
     pub for_each: Option<Expr>,
     /// The resource's own, if it has a block.
     pub provider: ProviderConfig,
@@ -393,7 +395,23 @@ impl Module {
     }
 }
 
+impl Resource {
+    /// The bodies of the provisioners that run at its creation, and of their connections.
+    pub fn creation_bodies(&self) -> impl Iterator<Item = &Body> {
+        self.provisioners.iter().filter(|it| it.when == When::Create).flat_map(|provisioner| {
+            let connections = self.connection.iter().chain(&provisioner.connection);
+            connections.map(|connection| &connection.body).chain([&provisioner.body])
+        })
+    }
+}
+
 impl Variable {
+    /// The warning for whoever sets the variable at `span`, if it is deprecated.
+    pub fn deprecation(&self, span: &Span) -> Option<Diagnostic> {
+        let summary = format!("The variable \"{}\" is deprecated", self.name);
+        Some(Diagnostic::warning(summary).detail(self.deprecated.as_ref()?).at(span))
+    }
+
     /// Fills in the defaults of optional attributes and converts to the type. The error is a clause.
     pub fn convert(&self, value: &Value) -> Result<Value, String> {
         self.defaults

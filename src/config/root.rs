@@ -51,9 +51,12 @@ impl Root {
 
     /// Evaluates the `backend` block, if there is one.
     pub fn backend(&self) -> Result<Option<Backend>, Diagnostics> {
-        let Some(block) = &self.module.backend else { return Ok(None) };
-        let settings = Early::new(&self.module, None, &self.options).settings(&block.body)?;
-        Ok(Some(Backend { kind: block.kind.clone(), settings, span: block.span.clone() }))
+        self.module.evaluate_backend(&self.options)
+    }
+
+    /// Evaluates an expression of the root module that needs no provider.
+    pub fn evaluate(&self, expr: &Expr) -> Result<Value, Diagnostics> {
+        Early::new(&self.module, None, &self.options).eval(expr)
     }
 
     /// Reads every module that is called, asking `loader` for those that are not local.
@@ -72,6 +75,23 @@ impl Module {
         let files: Vec<_> =
             files::configuration_files(names).map(|name| Source::new(name, &files[name])).collect();
         decode::module(&files).map(|(module, _)| module)
+    }
+
+    /// Evaluates the `backend` block without files, and without values for the variables.
+    pub fn constant_backend(&self) -> Result<Option<Backend>, Diagnostics> {
+        let confine = Some(SourceDir::complete("/nonexistent"));
+        self.evaluate_backend(&Options { confine, ..Options::default() })
+    }
+
+    /// The settings of a backend that Furrow cannot use are left out. They may need a variable that
+    /// only HCP Terraform sets, and a manifest can still override such a backend.
+    fn evaluate_backend(&self, options: &Options) -> Result<Option<Backend>, Diagnostics> {
+        let Some(block) = &self.backend else { return Ok(None) };
+        let settings = match &*block.kind {
+            "cloud" | "remote" => BTreeMap::new(),
+            _ => Early::new(self, None, options).settings(&block.body)?,
+        };
+        Ok(Some(Backend { kind: block.kind.clone(), settings, span: block.span.clone() }))
     }
 }
 

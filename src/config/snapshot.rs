@@ -34,6 +34,11 @@ impl Snapshot {
         tree::build(root, &files, warnings, &mut origin, &Options::default())
     }
 
+    /// The path and the text of each file.
+    pub fn texts(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.folders.values().flatten().map(|(path, text)| (path.as_str(), text.as_str()))
+    }
+
     pub(super) fn add_folder(&mut self, dir: &str, files: &[Arc<Source>]) {
         let files = files.iter().map(|file| (file.name.clone(), file.text.clone()));
         self.folders.insert(dir.to_owned(), files.collect());

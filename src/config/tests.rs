@@ -58,6 +58,16 @@ fn check_errors(cases: &[(&str, &str)]) {
 }
 
 #[test]
+fn a_version_that_excludes_ours_is_a_warning_in_a_tf_file() {
+    for version in ["~> 1.15", "1.14.0", "~> 1.6.0"] {
+        let pin = format!("terraform {{ required_version = \"{version}\" }}");
+        let config = root(&folder(&pin)).unwrap().load(&mut LocalOnly).unwrap();
+        assert_eq!(config.warnings[0].summary, format!("This module requires version {version}"));
+        assert!(root(&folder(&format!("{pin};future {{}}"))).is_err());
+    }
+}
+
+#[test]
 fn mistakes_in_a_module_get_one_located_error() {
     check_errors(&[
         ("resuorce a b {}", "Did you mean \"resource\"?"),
@@ -89,7 +99,11 @@ fn mistakes_in_a_module_get_one_located_error() {
         ("removed { from = a.b[0] }", "without keys"),
         ("removed { from = a.b };resource a b {}", "still declared"),
         ("import {;to = data.a.b;id = 1;}", "Nothing can be imported"),
-        ("terraform { required_version = \"< 1.0\" };future {}", "requires version < 1.0"),
+        (
+            ";-- a.tofu;terraform { required_version = \"< 1.0\" };future {}",
+            "requires version < 1.0",
+        ),
+        ("import {;to = a.b;id = 1;identity = {};}", "an id or an identity"),
         ("terraform {;backend a {};cloud {};}", "backend is declared twice"),
         ("terraform {;encryption {};}", "not supported"),
         ("terraform {;required_providers { a = { sorce = \"b/a\" } };}", "mean \"source\"?"),

@@ -6,6 +6,9 @@ use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
 use super::{Diagnostic, Diagnostics, Severity, Span};
 
+/// A longer line is not quoted in a status. Cut short, a secret in it could no longer be masked.
+const MAX_QUOTED: usize = 200;
+
 impl Diagnostic {
     /// The summary, the line with a caret under the place, and the detail. Ends with a line break.
     pub fn render(&self, colour: bool) -> String {
@@ -29,6 +32,23 @@ impl Diagnostic {
 }
 
 impl Diagnostics {
+    /// As `Display`, with the line of configuration under each error that has one. Lines of files that
+    /// only hold values are not quoted, as those values may be secrets.
+    pub fn with_source_lines(&self) -> String {
+        let quoted = |error: &Diagnostic| {
+            let span = error.span.as_ref().filter(|span| {
+                [".tf", ".tofu", ".hcl"].iter().any(|ending| span.source().name.ends_with(ending))
+            });
+            let line = span.and_then(|span| {
+                let number = span.position().0;
+                let line = span.source().text.lines().nth(number - 1)?.trim();
+                (1..=MAX_QUOTED).contains(&line.len()).then(|| format!("\n  {number} | {line}"))
+            });
+            format!("{error}{}", line.unwrap_or_default())
+        };
+        Vec::from_iter(self.errors().map(quoted)).join("\n")
+    }
+
     /// Each diagnostic rendered, with an empty line between them.
     pub fn render(&self, colour: bool) -> String {
         self.iter().map(|it| it.render(colour)).collect::<Vec<_>>().join("\n")

@@ -162,8 +162,26 @@ pub struct Change {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Import {
     pub id: String,
+    /// The object is named by its identity, which `id` then holds as JSON.
+    #[serde(default)]
+    pub by_identity: bool,
     /// The resource has no block, and one is to be written from [`Change::before`].
     pub generate: bool,
+}
+
+impl Import {
+    /// The id in quotes, or the identity.
+    pub fn shown(&self) -> String {
+        if self.by_identity { self.id.clone() } else { crate::value::quote(&self.id) }
+    }
+
+    /// The field that names the object in Terraform's JSON, and its value.
+    pub fn field(&self) -> (&'static str, serde_json::Value) {
+        match self.by_identity {
+            true => ("identity", serde_json::from_str(&self.id).unwrap_or_default()),
+            false => ("id", self.id.as_str().into()),
+        }
+    }
 }
 
 /// A change made outside.

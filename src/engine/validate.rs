@@ -25,6 +25,9 @@ pub(super) async fn validate(
 ) -> Diagnostics {
     let run = Pass::new(engine, graph, schemas, Phase::Validate);
     run.walk(&graph.needs, async |node| {
+        if graph.mistaken.contains(&node) {
+            return Err(Diagnostics::new());
+        }
         let node = &graph.nodes[node];
         run.evaluate(node)?;
         match node {

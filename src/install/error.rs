@@ -66,7 +66,10 @@ impl Error {
 
     pub fn diagnose(&self, summary: String) -> Diagnostic {
         let mut detail = self.to_string().trim_end_matches('.').to_owned() + ".";
-        if let Some(first) = detail.get_mut(..1) {
+        // A URL, a host or a path keeps its spelling.
+        let is_word =
+            detail.split(' ').next().is_some_and(|it| it.chars().all(char::is_alphabetic));
+        if let Some(first) = detail.get_mut(..1).filter(|_| is_word) {
             first.make_ascii_uppercase();
         }
         let diagnostic = Diagnostic::error(summary).detail(detail);

@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use walkdir::WalkDir;
 
 use super::error::{Error, Result};
+use crate::sandbox::Withheld;
 
 /// More links than this on one path are taken for a loop, as the kernel takes them.
 const MAX_LINKS: usize = 40;
@@ -67,6 +68,24 @@ pub fn check_links(folder: &Path) -> Result<()> {
         if metadata.is_symlink() && resolve(folder, PathBuf::new(), &path, &mut 0).is_none() {
             return Err(Error::Escapes(path));
         }
+    }
+    Ok(())
+}
+
+/// Replaces the pointers of Git LFS in a folder, and the links that lead out of it. Whoever has a
+/// repository uses little of it, so these are errors only for a run that reads one.
+pub fn withhold_unreadable(folder: &Path) -> Result<()> {
+    let entries = entries(folder)?;
+    let escapes = |(path, metadata): &&(PathBuf, Metadata)| {
+        metadata.is_symlink()
+            && resolve(folder, PathBuf::new(), path, &mut 0).is_none()
+            && Withheld::on_the_way_to(&folder.join(path)).is_none()
+    };
+    for (path, _) in Vec::from_iter(entries.iter().filter(escapes)) {
+        Withheld::escaping_link(path).put_at(&folder.join(path)).map_err(Error::at(path))?;
+    }
+    for (path, metadata) in entries.iter().filter(|(_, metadata)| metadata.is_file()) {
+        Withheld::if_lfs_pointer(folder, path, metadata.len()).map_err(Error::at(path))?;
     }
     Ok(())
 }

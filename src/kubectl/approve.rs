@@ -36,8 +36,10 @@ impl Approve {
         if let Some(expected) = self.plan_id.as_ref().filter(|it| *it != id) {
             return Err(declined(&format!("the plan is {id}, and not {expected}")));
         }
-        plan::show(&plan::text(cluster, &workspace, plan).await)
-            .map_err(|_| declined("the plan could not be shown"))?;
+        let (text, caveat) = plan::text_or_outline(cluster, &workspace, plan).await;
+        plan::show(&text).map_err(|_| declined("the plan could not be shown"))?;
+        // It comes after the outline, so that it is still on the screen at the prompt.
+        caveat.into_iter().for_each(terminal::warn);
         if !self.yes {
             let name = workspace.reference().path();
             if !terminal::confirm(&format!("\nApprove plan {id} of {name}?"))? {

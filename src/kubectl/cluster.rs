@@ -59,6 +59,9 @@ pub struct Selection {
     pub all_namespaces: bool,
 }
 
+/// Flux takes over the fields of every manager whose name starts with `kubectl`, and would then undo
+/// a suspension or an approval at its next sync.
+const FIELD_MANAGER: &str = "furrow-cli";
 /// What help calls an argument that names a Workspace. Completion looks for it.
 pub const WORKSPACE: &str = "WORKSPACE";
 
@@ -140,7 +143,7 @@ impl Cluster {
     pub async fn patch(&self, workspace: &Workspace, mut patch: Value) -> Result<Workspace> {
         patch["metadata"]["uid"] = workspace.meta().uid.clone().into();
         let params =
-            PatchParams { field_manager: Some("kubectl-furrow".into()), ..Default::default() };
+            PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..Default::default() };
         let api = self.workspaces(&workspace.namespace);
         Ok(api.patch(&workspace.name, &params, &Patch::Merge(patch)).await?.into())
     }

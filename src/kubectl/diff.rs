@@ -36,6 +36,10 @@ pub struct Diff {
     #[arg(short = 'f', long = "filename", value_name = "FILE")]
     files: Vec<PathBuf>,
 
+    /// Also read the folders inside each folder that -f gives
+    #[arg(short = 'R', long)]
+    recursive: bool,
+
     /// A checkout to take in place of spec.source. spec.path starts at its top
     #[arg(long, value_name = "DIR")]
     source: Option<PathBuf>,
@@ -53,7 +57,7 @@ type Plans = [(Reference, Result<Planned>)];
 
 impl Diff {
     pub async fn run(self, cluster: &Cluster) -> Result<ExitCode> {
-        let manifests = Manifests::read(&self.files, cluster)?;
+        let manifests = Manifests::read(&self.files, self.recursive, cluster)?;
         let specs = self.choose(cluster, &manifests).await?;
         let checked_out = self.checked_out(&specs)?;
         let plans = self.local.with(cluster, manifests.supplied, async |preview| {

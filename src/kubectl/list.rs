@@ -51,7 +51,7 @@ impl List {
             .styled("REASON", workspace.reason(), workspace.colour())
             .cell("PLAN", workspace.plan_summary())
             .cell("DRIFT", workspace.drifted())
-            .cell("REVISION", short_revision(status.last_applied_revision.as_deref()))
+            .cell("REVISION", short_revision(workspace.revision()))
             .cell("AGE", created.map(age).unwrap_or_default())
             .cell_if(wide, "STATE", status.state.as_ref().map_or("", |it| &it.location))
             .cell_if(wide, "MESSAGE", workspace.message())

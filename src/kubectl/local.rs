@@ -11,6 +11,10 @@ pub struct Local {
     /// Reach AWS as your own environment says, even if you may read the Workspace's credentials
     #[arg(long)]
     own_credentials: bool,
+
+    /// Let Terragrunt's hooks and run_cmd run on this machine, with no sandbox
+    #[arg(long)]
+    allow_commands: bool,
 }
 
 impl Local {
@@ -24,7 +28,9 @@ impl Local {
         let mut interrupt = signal(SignalKind::interrupt()).map_err(Error::new)?;
         let mut terminate = signal(SignalKind::terminate()).map_err(Error::new)?;
         let tell = |note: &str| terminal::note(note);
-        let preview = Preview::new(cluster.client.clone(), supplied, self.own_credentials, tell)?;
+        let mut preview =
+            Preview::new(cluster.client.clone(), supplied, self.own_credentials, tell)?;
+        preview.allows_commands = self.allow_commands;
         let done = tokio::select! {
             done = work(&preview) => Ok(done),
             _ = interrupt.recv() => Err(Error::new("interrupted")),

@@ -8,6 +8,7 @@ use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use walkdir::WalkDir;
 
 use super::cluster::Cluster;
 use super::preview::Supplied;
@@ -24,9 +25,10 @@ pub struct Manifests {
 
 impl Manifests {
     /// Each of `paths` is a file, a folder of them, or `-` for standard input.
-    pub fn read(paths: &[PathBuf], cluster: &Cluster) -> Result<Self> {
+    pub fn read(paths: &[PathBuf], is_recursive: bool, cluster: &Cluster) -> Result<Self> {
         let mut manifests = Self::default();
-        for path in paths.iter().flat_map(|path| files(path)) {
+        let all = paths.iter().map(|path| files(path, is_recursive)).collect::<Result<Vec<_>>>()?;
+        for path in all.into_iter().flatten() {
             let located = |why| Error::new(format!("{}: {why}", path.display()));
             for object in documents(&path).map_err(located)? {
                 manifests.add(&object, cluster).map_err(located)?;
@@ -100,15 +102,21 @@ impl Manifests {
     }
 }
 
-fn files(path: &Path) -> Vec<PathBuf> {
-    let Ok(entries) = fs::read_dir(path) else { return vec![path.into()] };
+fn files(path: &Path, is_recursive: bool) -> Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.into()]);
+    }
     let is_manifest = |file: &PathBuf| {
         let ends = |ending: &str| file.extension().is_some_and(|it| it == ending);
         ["yaml", "yml", "json"].into_iter().any(ends)
     };
-    let mut files: Vec<_> = entries.flatten().map(|it| it.path()).filter(is_manifest).collect();
+    let entries =
+        WalkDir::new(path).min_depth(1).max_depth(if is_recursive { usize::MAX } else { 1 });
+    let paths = entries.into_iter().map(|entry| entry.map(|it| it.into_path()).map_err(Error::new));
+    let mut files = paths.collect::<Result<Vec<_>>>()?;
+    files.retain(|file| is_manifest(file) && !file.is_dir());
     files.sort();
-    files
+    Ok(files)
 }
 
 /// As kubectl reads them, in YAML 1.1: a bare `yes` is true, and `0644` is octal.

@@ -82,20 +82,36 @@ impl Plan {
 
 /// The whole text of `plan`. If that cannot be had, a warning and what the status says of it.
 pub async fn text(cluster: &Cluster, workspace: &Workspace, plan: &PlanStatus) -> String {
+    let (text, caveat) = text_or_outline(cluster, workspace, plan).await;
+    caveat.into_iter().for_each(terminal::warn);
+    text
+}
+
+/// As [`text`]. If it is only an outline, a warning that says why comes with it.
+pub async fn text_or_outline(
+    cluster: &Cluster,
+    workspace: &Workspace,
+    plan: &PlanStatus,
+) -> (String, Option<String>) {
     let why = match stored(cluster, workspace, &plan.config_maps).await {
-        Ok(text) if !text.is_empty() => return text,
+        Ok(text) if !text.is_empty() => return (text, None),
         Ok(_) if plan.id.is_none() && plan.changes.is_empty() => {
-            return format!("{}.\n", plan.summary);
+            return (format!("{}.\n", plan.summary), None);
         }
         Ok(_) => "No ConfigMap holds it".into(),
+        Err(Error::Server(status)) if status.code == 403 => format!(
+            "You lack the right to get configmaps in the namespace {}, which hold the plans. The \
+             roles furrow-view and furrow-edit do not give it, and Kubernetes' own role view does",
+            workspace.namespace
+        ),
         Err(error) => error.to_string(),
     };
-    terminal::warn(format_args!("this is only an outline of the plan, without values. {why}"));
+    let caveat = format!("this is only an outline of the plan, without values. {why}");
     let lines = plan.changes.iter().map(|change| match &change.attributes[..] {
         [] => format!("  {:?} {}\n", change.action, change.address),
         names => format!("  {:?} {} ({})\n", change.action, change.address, names.join(", ")),
     });
-    format!("{}\nPlan: {}.\n", lines.collect::<String>(), plan.summary)
+    (format!("{}\nPlan: {}.\n", lines.collect::<String>(), plan.summary), Some(caveat))
 }
 
 /// Prints a plan's text, which is kept plain, in the colours that the command line gives it.

@@ -154,7 +154,7 @@ impl Node {
 fn row(name: String, node: &Node) -> Row {
     let found = node.workspace.as_ref().ok();
     let colour = found.map_or(AnsiColor::Red.on_default(), Workspace::colour);
-    let revision = found.and_then(|it| it.status.last_applied_revision.as_deref());
+    let revision = found.and_then(|it| it.revision());
     Row::default()
         .cell("NAME", name)
         .cell("READY", found.map_or("", Workspace::ready))

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::cluster::Cluster;
 use super::workspace::Workspace;
 use super::{Error, Result, terminal};
-use crate::api::REQUESTED_AT;
+use crate::api::{REQUESTED_AT, Reason};
 
 /// `--wait` and `--timeout`.
 #[derive(clap::Args)]
@@ -76,9 +76,12 @@ impl<const BY_DEFAULT: bool> Waiting<BY_DEFAULT> {
             let handled = &now.status.last_handled_reconcile_at;
             handled != earlier && handled.as_ref().is_some_and(|it| tokens.contains(it))
         };
-        let mut answered = false;
+        let (mut answered, mut was_waiting) = (false, false);
         let is_over = |now: &Workspace| {
             answered = is_answered(now);
+            // The Workspace runs again by itself, as soon as its upstream is ready.
+            answered &= !(now.is(Reason::DependencyNotReady) || was_waiting && now.is_running());
+            was_waiting |= now.is(Reason::DependencyNotReady);
             answered || now.is_suspended()
         };
         match self.until(cluster, workspace, is_over).await? {

@@ -69,6 +69,18 @@ impl Workspace {
         self.status.observed_generation != self.meta().generation || self.is(Reason::Progressing)
     }
 
+    pub fn is_running(&self) -> bool {
+        self.is(Reason::Progressing) || self.is(Reason::Applying)
+    }
+
+    /// The revision that the reason is about: the one that was tried, unless the Workspace is ready.
+    pub fn revision(&self) -> Option<&str> {
+        let WorkspaceStatus {
+            last_applied_revision: applied, last_attempted_revision: tried, ..
+        } = &self.status;
+        if self.ready() == "False" { tried } else { applied }.as_deref()
+    }
+
     /// Whether the last run ended badly. A plan that is held is no failure.
     pub fn has_failed(&self) -> bool {
         self.ready() == "False" && !self.is(Reason::AwaitingApproval)
@@ -95,7 +107,7 @@ impl Workspace {
         self.condition(READY).map_or("The operator has not looked at it yet", |it| &it.message)
     }
 
-    /// `NAME is REASON: MESSAGE`, less the advice to annotate, for which there is a command.
+    /// `NAME: REASON: MESSAGE`, less the advice to annotate, for which there is a command.
     pub fn verdict(&self) -> String {
         let by_hand = self.plan_id().map(|id| format!("annotate with {}={id}", api::APPROVE));
         let message = match by_hand {
@@ -104,7 +116,10 @@ impl Workspace {
             }
             None => self.message().into(),
         };
-        format!("{}: {}: {message}", self.name, self.reason())
+        match message.starts_with(self.reason()) {
+            true => format!("{}: {message}", self.name),
+            false => format!("{}: {}: {message}", self.name, self.reason()),
+        }
     }
 
     /// The plugin's command `verb` for this Workspace, to be typed.

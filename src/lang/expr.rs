@@ -179,13 +179,19 @@ impl Expr {
     /// `replace_triggered_by`. The first step is the root.
     pub fn as_keyed_traversal(&self) -> Option<Vec<KeyedStep>> {
         let native = self.native()?;
-        let Form::Variable { name, accesses, .. } = native.form() else { return None };
+        let (name, accesses) = match native.form() {
+            Form::Variable { name, accesses, .. } => (name.clone(), accesses),
+            Form::Postfix(base, accesses) if matches!(base.form(), Form::Literal(_)) => {
+                (base.as_keyword()?, accesses)
+            }
+            _ => return None,
+        };
         let steps = accesses.iter().map(|access| match access {
             Access::Attr(name, _) => Some(KeyedStep::Name(name.clone())),
             Access::Index(key, _) => Some(KeyedStep::Key(key.clone())),
             Access::Splat(..) => None,
         });
-        [Some(KeyedStep::Name(name.clone()))].into_iter().chain(steps).collect()
+        [Some(KeyedStep::Name(name))].into_iter().chain(steps).collect()
     }
 
     /// The expression as one bare name: `all`, `destroy`. In JSON, that is a string.

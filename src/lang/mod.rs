@@ -17,7 +17,7 @@ mod tests;
 
 pub use body::{Attribute, Block, Body, Content, Label};
 pub use constraint::TypeConstraint;
-pub use eval::{Evaluator, ProviderCall, Scope};
+pub use eval::{CallFailure, Dialect, Evaluator, ProviderCall, Scope};
 pub use expr::{Expr, KeyedStep, Traversal};
 pub use reference::{Reference, Subject};
 pub use syntax::{

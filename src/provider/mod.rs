@@ -35,6 +35,7 @@ pub use stored::Stored;
 
 use crate::addr::{self, Mode};
 use crate::diag::{Diagnostic, Diagnostics};
+use crate::state::Identity;
 use crate::value::{Path, Value};
 
 /// One run's view of its providers.
@@ -99,6 +100,11 @@ pub trait Provider: Send + Sync {
     /// Turns a stored object into a value of today's schema. A newer version is an error.
     async fn upgrade(&self, ty: &str, stored: Stored<'_>) -> Reply<Value>;
 
+    /// A stored identity in the version of today's schema. It is `None` if the type has no identity.
+    async fn upgrade_identity(&self, _ty: &str, _stored: &Identity) -> Reply<Option<Identity>> {
+        Reply::ok(None)
+    }
+
     /// The object as it is now, or null if it is gone. Already [`contract::normalize_legacy`]d.
     async fn read(&self, ty: &str, prior: &Object) -> Reply<Object>;
 
@@ -126,6 +132,11 @@ pub trait Provider: Send + Sync {
 
     /// The stub of the object `id`, which must then be [`read`](Self::read).
     async fn import(&self, ty: &str, id: &str) -> Reply<Object>;
+
+    /// As [`import`](Self::import), for the object that has this identity.
+    async fn import_by_identity(&self, ty: &str, _identity: &Value) -> Reply<Object> {
+        has_no_identity(ty).into()
+    }
 
     /// Converts an object of another resource type into one of `ty`.
     async fn move_state(&self, ty: &str, from: Moved<'_>) -> Reply<Object>;
@@ -172,13 +183,9 @@ pub struct Object {
     pub value: Value,
     /// Kept in the state.
     pub private: Vec<u8>,
-    /// Passed from call to call within a run. It may always be left out, and is not stored.
+    /// Kept in the state, if the provider gives one. It may always be left out.
     pub identity: Option<Identity>,
 }
-
-/// A provider's own encoding of what identifies an object.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Identity(Vec<u8>);
 
 /// An object that is about to change its resource type.
 #[derive(Clone, Copy, Debug)]
@@ -187,6 +194,7 @@ pub struct Moved<'a> {
     pub ty: &'a str,
     pub stored: Stored<'a>,
     pub private: &'a [u8],
+    pub identity: Option<&'a Identity>,
 }
 
 #[derive(Clone, Debug)]
@@ -295,6 +303,11 @@ impl From<Vec<Problem>> for FunctionError {
         let lines: Vec<_> = problems.iter().map(|it| it.diagnostic.to_string()).collect();
         Self { message: lines.join("; "), argument: None }
     }
+}
+
+fn has_no_identity(ty: &str) -> Diagnostic {
+    Diagnostic::error(format!("A {ty} has no identity to import it by"))
+        .detail("Give its id instead, or use a newer version of the provider.")
 }
 
 fn interrupted() -> Vec<Problem> {

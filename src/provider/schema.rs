@@ -15,7 +15,17 @@ pub struct ProviderSchema {
     pub functions: BTreeMap<Name, Function>,
     pub(super) provider: addr::Provider,
     pub(super) resources: BTreeMap<Mode, HashMap<Name, LazySchema>>,
+    pub(super) identities: HashMap<Name, IdentitySchema>,
     pub(super) capabilities: Capabilities,
+}
+
+/// What identifies the objects of one resource type.
+pub(super) struct IdentitySchema {
+    pub(super) version: u64,
+    /// An object type.
+    pub(super) ty: Type,
+    /// The attributes that an import must give.
+    pub(super) required: Vec<Name>,
 }
 
 /// A large provider has thousands of types, of which a run uses a handful.

@@ -22,11 +22,7 @@ impl<'a> Stored<'a> {
         if self.schema_version <= schema.version {
             return Ok(());
         }
-        Err(Diagnostic::error("The state was written by a newer provider").detail(format!(
-            "This {ty} is stored in schema version {}, and the installed provider knows only up \
-             to {}. Install the provider version that wrote it, or a later one.",
-            self.schema_version, schema.version
-        )))
+        Err(written_by_newer("schema", ty, self.schema_version, schema.version))
     }
 
     /// The JSON to upgrade. Providers drop attributes without raising the version, and some then
@@ -38,6 +34,14 @@ impl<'a> Stored<'a> {
             None => Cow::Borrowed(self.json),
         }
     }
+}
+
+/// `what` is the kind of version: that of the schema, or that of the identity.
+pub(super) fn written_by_newer(what: &str, ty: &str, stored: u64, known: u64) -> Diagnostic {
+    Diagnostic::error("The state was written by a newer provider").detail(format!(
+        "This {ty} is stored in {what} version {stored}, and the installed provider knows only up \
+         to {known}. Install the provider version that wrote it, or a later one."
+    ))
 }
 
 /// `json` without the attributes that `ty` lacks, if it has any. Numbers keep their digits.

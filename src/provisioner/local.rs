@@ -1,5 +1,6 @@
-//! `local-exec`.
+//! `local-exec`, and the other commands that run as it does.
 
+use std::fs::File;
 use std::io;
 use std::process::{ExitStatus, Stdio};
 use std::sync::PoisonError;
@@ -12,7 +13,7 @@ use tokio::process::{Child, Command};
 use tokio_util::sync::CancellationToken;
 
 use super::settings::{text, texts};
-use super::{Error, Host, Output};
+use super::{Error, Host, Output, Program};
 use crate::sandbox::Group;
 use crate::value::Value;
 
@@ -34,10 +35,21 @@ pub(super) async fn run(
         output.note(&format!("Running: {}", words.join(" ")));
     }
     let dir = host.dir.join(text(config, "working_dir").unwrap_or("."));
-    let entries = host.readable(&dir).and_then(|dir| dir.read_dir());
-    entries.map_err(|cause| Error::File { path: dir.clone(), cause })?;
     let variables = config.get("environment").and_then(Value::as_entries).into_iter().flatten();
     let variables = variables.filter_map(|(name, value)| Some((&**name, value.as_str()?)));
+    execute(host, Program { words, dir, env: variables.collect(), stdout: None }, output, stop)
+        .await
+}
+
+pub(super) async fn execute(
+    host: &Host,
+    program: Program<'_>,
+    output: &mut Output<'_>,
+    stop: &CancellationToken,
+) -> Result<(), Error> {
+    let Program { words, dir, env: variables, stdout } = program;
+    let entries = host.readable(&dir).and_then(|dir| dir.read_dir());
+    entries.map_err(|cause| Error::File { path: dir.clone(), cause })?;
     let mut command = Command::new(words[0]);
     command.args(&words[1..]).current_dir(dir).env_clear().envs(&host.env);
     for (name, value) in host.keys.iter().flat_map(|keys| keys.get().variables()) {
@@ -49,7 +61,7 @@ pub(super) async fn run(
     command.envs(variables);
 
     let failed = |cause| Error::Start { program: words[0].into(), cause };
-    let mut process = Process::start(command, host).map_err(failed)?;
+    let mut process = Process::start(command, host, stdout).map_err(failed)?;
     let Some(status) = stop.run_until_cancelled(process.finish(output)).await else {
         process.signal(Signal::TERM);
         // The run has failed however the command now ends, and dropping it kills what is left.
@@ -77,7 +89,7 @@ struct Process {
 }
 
 impl Process {
-    fn start(mut command: Command, host: &Host) -> io::Result<Self> {
+    fn start(mut command: Command, host: &Host, stdout: Option<File>) -> io::Result<Self> {
         let mut group = None;
         if let Some(sandbox) = &host.sandbox {
             sandbox.enclose(command.as_std_mut())?;
@@ -85,14 +97,14 @@ impl Process {
         }
         // In a group of its own it could not ask at the terminal, as `sudo` and `ssh` do. And
         // where there is a terminal, Ctrl-C reaches everything anyway.
-        let leads = group.is_none() && std::fs::File::open("/dev/tty").is_err();
+        let leads = group.is_none() && File::open("/dev/tty").is_err();
         if leads {
             command.process_group(0);
         }
         let (reader, writer) = io::pipe()?;
         let pipe = Receiver::from_owned_fd(reader.into())?;
-        let child =
-            command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).spawn()?;
+        let stdout = stdout.map_or(writer.try_clone()?.into(), Stdio::from);
+        let child = command.stdin(Stdio::null()).stdout(stdout).stderr(writer).spawn()?;
         Ok(Self { child, pipe, leads, group })
     }
 

@@ -116,17 +116,27 @@ impl Host {
         };
         output.flush();
         result.map_err(|error| {
-            let detail = match error {
-                Error::File { .. } | Error::Start { .. } | Error::Upload(_) if job.hidden => {
-                    "A file could not be read, written or run. A setting is sensitive, so no more \
-                     is shown."
-                        .into()
-                }
-                Error::Exited(_) => format!("{error}.{}", output.last_lines()),
-                _ => format!("{error}."),
-            };
             Diagnostic::error(format!("The provisioner \"{}\" failed", job.kind.name()))
-                .detail(detail)
+                .detail(error.explain(&output, job.hidden))
+        })
+    }
+
+    /// Runs a program as `local-exec` would. The caller must have checked that this is allowed.
+    pub async fn execute(
+        &self,
+        program: Program<'_>,
+        hidden: bool,
+        output: &(dyn Fn(&str) + Sync),
+        stop: &CancellationToken,
+    ) -> Result<(), Unfinished> {
+        let provided = self.confine.as_ref().map_or(Ok(()), |source| source.provide_all());
+        provided.map_err(|why| Unfinished::Other(format!("It cannot start: {why}.")))?;
+        let mut output = Output::new(output, hidden);
+        let result = local::execute(self, program, &mut output, stop).await;
+        output.flush();
+        result.map_err(|error| match error {
+            Error::Exited(_) => Unfinished::Exited(error.explain(&output, hidden)),
+            _ => Unfinished::Other(error.explain(&output, hidden)),
         })
     }
 
@@ -186,6 +196,41 @@ enum Error {
     Upload(String),
     #[error("The command ended with {0}")]
     Exited(String),
+}
+
+impl Error {
+    fn explain(&self, output: &Output<'_>, hidden: bool) -> String {
+        match self {
+            Self::File { .. } | Self::Start { .. } | Self::Upload(_) if hidden => {
+                "A file could not be read, written or run. A setting is sensitive, so no more is \
+                 shown."
+                    .into()
+            }
+            Self::Exited(_) => format!("{self}.{}", output.last_lines()),
+            _ => format!("{self}."),
+        }
+    }
+}
+
+/// Why a [`Program`] has not succeeded, in whole sentences.
+#[derive(Debug, thiserror::Error)]
+pub enum Unfinished {
+    /// The program ran, and reported a failure.
+    #[error("{0}")]
+    Exited(String),
+    #[error("{0}")]
+    Other(String),
+}
+
+/// One run of a command, with no shell around it.
+pub struct Program<'a> {
+    /// The program and its arguments. There is at least one word.
+    pub words: Vec<&'a str>,
+    pub dir: PathBuf,
+    /// They are added to the host's variables.
+    pub env: Vec<(&'a str, &'a str)>,
+    /// If there is one, it receives the standard output, apart from the standard error.
+    pub stdout: Option<std::fs::File>,
 }
 
 /// One run of a provisioner.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags};
 
-use super::SourceDir;
+use super::{SourceDir, Withheld};
 
 /// The mode of a file that came from a Secret. ssh refuses a key that others can read. The sticky
 /// bit means nothing on a file, and here tells its readers to mark what they make of it.
@@ -21,9 +21,17 @@ pub fn is_secret(path: &Path, root: Option<&SourceDir>) -> bool {
 /// `path` with its links followed, unless that leads outside `root`. The refusal is the same
 /// whether or not anything is there. It has `root` provide the path first.
 pub fn confined(path: &Path, root: Option<&SourceDir>) -> io::Result<PathBuf> {
-    let Some(root) = root else { return Ok(path.to_owned()) };
+    let Some(root) = root else { return check_not_withheld(path, None).map(|()| path.into()) };
     root.provide(path)?;
     resolve_inside(path, root.top())
+        .or_else(|error| check_not_withheld(path, Some(root)).and(Err(error)))
+}
+
+/// Fails if `path` leads to a [`Withheld`] entry. `root` remembers that, so that `try` cannot hide it.
+pub fn check_not_withheld(path: &Path, root: Option<&SourceDir>) -> io::Result<()> {
+    let Some(withheld) = Withheld::on_the_way_to(path) else { return Ok(()) };
+    root.inspect(|root| root.remember(withheld.clone()));
+    Err(io::Error::other(withheld))
 }
 
 fn resolve_inside(path: &Path, root: &Path) -> io::Result<PathBuf> {
@@ -46,7 +54,7 @@ pub fn leaves(path: &Path, root: &Path) -> bool {
 /// a command is putting links or pipes in its way meanwhile.
 pub fn open(path: &Path, root: Option<&SourceDir>) -> io::Result<File> {
     if root.is_none() {
-        return File::open(path);
+        return File::open(confined(path, root)?);
     }
     let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NONBLOCK | OFlags::NOFOLLOW;
     let file = File::from(open_without_links(&confined(path, root)?, flags)?);

@@ -9,6 +9,7 @@ mod files;
 mod group;
 mod source_dir;
 mod system;
+mod withheld;
 
 use std::collections::BTreeMap;
 use std::io;
@@ -22,9 +23,10 @@ use landlock::{
 };
 
 pub use copy::{remove, remove_inside};
-pub use files::{SECRET_MODE, confined, is_secret, leaves, open};
+pub use files::{SECRET_MODE, check_not_withheld, confined, is_secret, leaves, open};
 pub use group::Group;
-pub use source_dir::SourceDir;
+pub use source_dir::{NESTED, SourceDir};
+pub use withheld::Withheld;
 
 /// The newest version of Landlock that was tried. An older kernel enforces what it knows of it.
 const LANDLOCK: ABI = ABI::V9;

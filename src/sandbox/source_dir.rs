@@ -14,8 +14,8 @@ use std::{fs, io};
 
 use walkdir::WalkDir;
 
-use super::Sandbox;
 use super::copy::{copy, remove, remove_inside};
+use super::{Sandbox, Withheld};
 
 /// More links than this on one path are taken for a loop, as the kernel takes them.
 const MAX_LINKS: usize = 40;
@@ -28,11 +28,20 @@ const ORIGIN: &str = "package";
 const WHOLE: &str = "whole";
 /// The list of release 0.1.0, which made a whole copy and knew nothing of [`LIST`].
 const EARLIER_LIST: &str = "files";
+/// The folder at the top of a copy that holds the copy of another package. See [`SourceDir::nest`].
+pub const NESTED: &str = ".furrow-module";
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct SourceDir {
     /// It is absolute, and has no links.
     top: PathBuf,
+    /// The folder that holds the copy and the files about it. Nothing outside it is written.
+    base: PathBuf,
+    /// The start of the names of those files.
+    prefix: &'static str,
+    nested: OnceLock<Box<SourceDir>>,
+    /// The first entry that was read although it is withheld.
+    withheld: OnceLock<Withheld>,
     /// The folder that files are copied from. Nothing may change it while this lives.
     package: Option<PathBuf>,
     /// The files that the caller writes itself, in place of whatever the package has there.
@@ -52,8 +61,7 @@ struct Contents {
 impl SourceDir {
     /// A folder that already has all of its files.
     pub fn complete(top: impl Into<PathBuf>) -> Arc<Self> {
-        let (package, overlay, contents, failure) = Default::default();
-        Arc::new(Self { top: top.into(), package, overlay, contents, failure })
+        Arc::new(Self { top: top.into(), ..Self::default() })
     }
 
     /// Brings what earlier runs have copied to `top` up to date with `package`, and removes what that
@@ -63,14 +71,43 @@ impl SourceDir {
         package: Option<PathBuf>,
         overlay: BTreeSet<PathBuf>,
     ) -> io::Result<Arc<Self>> {
-        let (contents, failure) = Default::default();
-        let mut this = Self { top, package, overlay, contents, failure };
-        let copied = this.enclosed(|| this.refresh())?;
-        this.contents = Mutex::new(Contents { copied, ..Contents::default() });
-        if this.top.with_file_name(WHOLE).exists() {
-            this.provide(&this.top)?;
+        let base = top.with_file_name("");
+        Self { top, base, package, overlay, ..Self::default() }.opened().map(Arc::new)
+    }
+
+    /// Opens a copy of another package inside this one, and returns its top. From then on, this one
+    /// provides the files of both. Only the first call opens anything.
+    pub fn nest(
+        &self,
+        package: Option<PathBuf>,
+        overlay: BTreeSet<PathBuf>,
+    ) -> io::Result<PathBuf> {
+        let (top, base) = (self.top.join(NESTED), self.base.clone());
+        let nested = Self { top, base, prefix: "nested-", package, overlay, ..Self::default() };
+        let nested = nested.opened()?;
+        Ok(self.nested.get_or_init(|| nested.into()).top.clone())
+    }
+
+    fn opened(mut self) -> io::Result<Self> {
+        let copied = self.enclosed(|| self.refresh())?;
+        self.contents = Mutex::new(Contents { copied, ..Contents::default() });
+        if self.beside(WHOLE).exists() {
+            self.provide(&self.top)?;
         }
-        Ok(Arc::new(this))
+        Ok(self)
+    }
+
+    pub fn package(&self) -> Option<&Path> {
+        self.package.as_deref()
+    }
+
+    /// The first entry that the run has tried to read although it is withheld.
+    pub fn withheld(&self) -> Option<&Withheld> {
+        self.withheld.get()
+    }
+
+    pub(super) fn remember(&self, withheld: Withheld) {
+        self.withheld.get_or_init(|| withheld);
     }
 
     pub fn top(&self) -> &Path {
@@ -80,6 +117,7 @@ impl SourceDir {
     /// Copies what the package has at the absolute `path`: a file, or a folder with all that is in
     /// it, and whatever the links among those lead to. It blocks.
     pub fn provide(&self, path: &Path) -> io::Result<()> {
+        self.nested.get().map_or(Ok(()), |nested| nested.provide(path))?;
         let Some(package) = &self.package else { return Ok(()) };
         let mut contents = self.contents.lock().unwrap_or_else(PoisonError::into_inner);
         if self.failure.get().is_none()
@@ -92,7 +130,8 @@ impl SourceDir {
 
     /// Provides everything, for a program whose reads cannot be foreseen.
     pub fn provide_all(&self) -> io::Result<()> {
-        let mark = self.top.with_file_name(WHOLE);
+        self.nested.get().map_or(Ok(()), |nested| nested.provide_all())?;
+        let mark = self.beside(WHOLE);
         if self.package.is_some()
             && !mark.exists()
             && let Err(error) = fs::write(mark, "")
@@ -105,6 +144,7 @@ impl SourceDir {
     /// Fails if a file could not be provided. A file may then have seemed to be absent, as under
     /// `try`, so nothing that the run has worked out may be used.
     pub fn check(&self) -> io::Result<()> {
+        self.nested.get().map_or(Ok(()), |nested| nested.check())?;
         let failed = |why| io::Error::other(format!("the source could not be copied: {why}"));
         self.failure.get().map_or(Ok(()), |why| Err(failed(why)))
     }
@@ -184,17 +224,18 @@ impl SourceDir {
     }
 
     fn is_overlaid(&self, name: &Path) -> bool {
-        name.ancestors().any(|it| self.overlay.contains(it))
+        name.starts_with(NESTED) || name.ancestors().any(|it| self.overlay.contains(it))
     }
 
     /// Returns the new list.
     fn refresh(&self) -> io::Result<BTreeSet<PathBuf>> {
-        let beside = |name| self.top.with_file_name(name);
+        let beside = |name| self.beside(name);
         if beside(EARLIER_LIST).exists() {
             [LIST, EARLIER_LIST].map(beside).iter().try_for_each(|list| remove(list))?;
         }
         let list = fs::read(beside(LIST));
-        if list.is_err() {
+        // A command may have removed the top of a nested copy, or put a link in its place.
+        if list.is_err() || !self.top.symlink_metadata().is_ok_and(|it| it.is_dir()) {
             remove(&self.top).and_then(|()| fs::create_dir(&self.top))?;
         }
         let list = list.unwrap_or_default();
@@ -231,8 +272,12 @@ impl SourceDir {
         Ok(now)
     }
 
+    fn beside(&self, name: &str) -> PathBuf {
+        self.base.join(format!("{}{name}", self.prefix))
+    }
+
     fn write_list(&self, names: &BTreeSet<PathBuf>) -> io::Result<()> {
-        let list = self.top.with_file_name(LIST);
+        let list = self.beside(LIST);
         let names = Vec::from_iter(names.iter().map(|name| name.as_os_str().as_bytes()));
         fs::write(list.with_extension("next"), names.join(&0))?;
         fs::rename(list.with_extension("next"), list)
@@ -240,7 +285,7 @@ impl SourceDir {
 
     /// A Workspace's commands may have left links in the copy, so writing is confined to it.
     fn enclosed<T: Send>(&self, work: impl FnOnce() -> io::Result<T> + Send) -> io::Result<T> {
-        Sandbox::within(&self.top.with_file_name(""), self.package.as_deref(), work)?
+        Sandbox::within(&self.base, self.package.as_deref(), work)?
     }
 }
 

@@ -5,21 +5,16 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
-use super::directory::Directory;
-use super::load::{Loaded, Rights, install_failed};
+use super::load::{Loaded, install_failed};
 use super::{blocking, spec};
 use crate::addr::Target;
 use crate::api::{Failure, WorkspaceSpec};
 use crate::engine::Engine;
-use crate::install::Environment;
 use crate::provider::{self, Pool};
-use crate::provisioner::{self, Host};
 use crate::state::State;
 
 /// How many calls to providers run at once. It is the default of the CLIs.
 const PARALLELISM: usize = 10;
-/// The `PATH` of child processes when the operator has none itself.
-const STANDARD_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 /// An engine, together with the files and the AWS keys that must outlive it.
 pub struct Prepared {
@@ -59,14 +54,10 @@ pub async fn build_engine(
     loaded.warnings.extend(loaded.session.warnings().clone());
 
     let Loaded { context, directory, inputs, rights, .. } = &loaded;
-    let (env, overrides) = match rights {
-        Rights::Tenant(tenancy) => (tenancy.identity.env(), Environment::new()),
-        Rights::User { provider_env, .. } => (inputs.env.clone(), provider_env.clone()),
-    };
-    let (env, tenancy) = (environment(env, directory), rights.tenancy());
+    let tenancy = rights.tenancy();
     let providers = pool.run(provider::RunSettings {
         binaries,
-        env: env.clone().into_iter().chain(overrides).collect(),
+        env: rights.child_env(inputs, directory),
         tenant: inputs.namespace.clone(),
         aws: context.identity.clone(),
         isolation: tenancy.map(|it| it.confine_providers(directory)),
@@ -76,17 +67,6 @@ pub async fn build_engine(
             dir: context.dir.clone(),
         },
     });
-    let mut provisioners = Host {
-        // A user's machine only plans, and a plan runs no provisioner.
-        allowed: provisioner::Kind::ALL.into(),
-        dir: context.dir.clone(),
-        confine: context.confine.clone(),
-        env: env.into_iter().map(|(name, value)| (name.into(), value.into())).collect(),
-        ..Host::default()
-    };
-    if let Some(tenancy) = tenancy {
-        provisioners = tenancy.confine_provisioners(provisioners, directory);
-    }
     let engine = Engine {
         config: loaded.config.clone(),
         variables: Arc::new(loaded.variables.clone()),
@@ -97,22 +77,10 @@ pub async fn build_engine(
         workspace: spec.workspace.clone(),
         parallelism: PARALLELISM,
         memory_budget: tenancy.map(|it| it.memory_budget),
-        provisioners,
+        provisioners: rights.command_host(inputs, directory, &context.dir),
         observer: Arc::new(()),
         stop: cancellation.stop,
         interrupt: cancellation.interrupt,
     };
     Ok(Prepared { engine, targets, loaded })
-}
-
-/// The whole environment of a child process. Only `PATH` comes from the operator's own.
-fn environment(env: Environment, directory: &Directory) -> Environment {
-    let fixed = [
-        ("PATH", std::env::var("PATH").unwrap_or(STANDARD_PATH.into())),
-        ("HOME", directory.home.display().to_string()),
-        ("TMPDIR", directory.tmp.display().to_string()),
-        // The instance's role is the operator's, and not the Workspace's.
-        ("AWS_EC2_METADATA_DISABLED", "true".into()),
-    ];
-    env.into_iter().chain(fixed.map(|(name, value)| (name.into(), value))).collect()
 }

@@ -4,14 +4,15 @@
 //! provider or provisioner writes there stays, as it does beside the CLI. Each run first puts the
 //! source's own files back as they should be.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::files::File;
+use crate::install::Retry;
 use crate::sandbox::{self, SECRET_MODE, Sandbox, SourceDir, remove, remove_inside};
 
 /// The name of the folder that holds the source.
@@ -23,6 +24,8 @@ pub struct Directory {
     /// `HOME` and `TMPDIR` of provisioners.
     pub home: PathBuf,
     pub tmp: PathBuf,
+    /// They are used if the run meets a submodule that could not be fetched.
+    pub retries: Vec<Retry>,
     secrets: Vec<PathBuf>,
 }
 
@@ -38,22 +41,46 @@ impl Directory {
         for dir in [&source, &home, &tmp] {
             fs::DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
         }
-        let secrets = files.iter().filter(|(_, file)| file.secret);
-        let secrets = secrets.map(|(name, _)| source.join(name)).collect();
-        let overlay = files.keys().map(PathBuf::from).collect();
-        let source = SourceDir::open(source, package.map(Path::to_owned), overlay)?;
-        let (top, directory) = (source.top(), Self { source: source.clone(), home, tmp, secrets });
-        files.keys().try_for_each(|name| source.provide(&top.join(name).with_file_name("")))?;
-        if !files.is_empty() {
-            let write_all = || files.iter().try_for_each(|(name, file)| write(top, name, file));
-            Sandbox::within(base, None, write_all)??;
-        }
-        Ok(directory)
+        let source = SourceDir::open(source, package.map(Path::to_owned), overlay(files))?;
+        let (secrets, retries) = Default::default();
+        let mut directory = Self { source: source.clone(), home, tmp, retries, secrets };
+        directory.write_all(source.top(), files).map(|()| directory)
     }
+
+    /// Makes a folder inside the source stand for `package` with `files` over it, and returns that
+    /// folder. It blocks.
+    pub fn nest(
+        &mut self,
+        package: Option<&Path>,
+        files: &BTreeMap<String, File>,
+    ) -> io::Result<PathBuf> {
+        let top = self.source.nest(package.map(Path::to_owned), overlay(files))?;
+        self.write_all(&top, files).map(|()| top)
+    }
+
+    fn write_all(&mut self, top: &Path, files: &BTreeMap<String, File>) -> io::Result<()> {
+        let secrets = files.iter().filter(|(_, file)| file.secret);
+        self.secrets.extend(secrets.map(|(name, _)| top.join(name)));
+        files
+            .keys()
+            .try_for_each(|name| self.source.provide(&top.join(name).with_file_name("")))?;
+        if files.is_empty() {
+            return Ok(());
+        }
+        let write_all = || files.iter().try_for_each(|(name, file)| write(top, name, file));
+        Sandbox::within(self.source.top(), None, write_all)?
+    }
+}
+
+fn overlay(files: &BTreeMap<String, File>) -> BTreeSet<PathBuf> {
+    files.keys().map(PathBuf::from).collect()
 }
 
 impl Drop for Directory {
     fn drop(&mut self) {
+        if self.source.withheld().is_some_and(|it| it.may_pass) {
+            self.retries.iter().for_each(Retry::ask);
+        }
         let top = self.source.top();
         for path in &self.secrets {
             let removed = Sandbox::within(top, None, || remove_inside(top, path));
@@ -68,7 +95,8 @@ fn write(source: &Path, name: &str, file: &File) -> io::Result<()> {
     let (path, mut present) = (&source.join(name), Vec::new());
     let read = sandbox::open(path, Some(&SourceDir::complete(source)))
         .and_then(|it| it.take(file.content.len() as u64 + 1).read_to_end(&mut present));
-    if read.is_ok() && present == file.content && !file.secret {
+    let is_executable = path.metadata().is_ok_and(|it| it.mode() & 0o100 != 0);
+    if read.is_ok() && present == file.content && is_executable == file.executable && !file.secret {
         return Ok(());
     }
     // A command may have put a link in the place of one of its folders.
@@ -78,10 +106,8 @@ fn write(source: &Path, name: &str, file: &File) -> io::Result<()> {
     if let Some(parent) = path.parent() {
         fs::create_dir_all(parent)?;
     }
-    // A manifest has no other way to mark a script.
     let readable = if file.secret { SECRET_MODE } else { 0o644 };
-    let mode =
-        if file.content.starts_with(b"#!") { readable | (readable & 0o444) >> 2 } else { readable };
+    let mode = if file.executable { readable | (readable & 0o444) >> 2 } else { readable };
     fs::File::options().write(true).create_new(true).mode(mode).open(path)?.write_all(&file.content)
 }
 
@@ -92,7 +118,7 @@ mod tests {
     use super::*;
 
     fn prepare(base: &Path, files: &[(&str, &str)]) -> Directory {
-        let file = |name: &str, text: &str| File { content: text.into(), secret: name == "key" };
+        let file = |name: &str, text: &str| File::new(text.into(), name == "key");
         let files = files.iter().map(|(name, text)| (name.to_string(), file(name, text)));
         Directory::prepare(base, None, &files.collect()).unwrap()
     }

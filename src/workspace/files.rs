@@ -13,9 +13,18 @@ pub struct Files {
     pub root: String,
 }
 
+#[derive(Clone)]
 pub struct File {
     pub content: Vec<u8>,
     pub secret: bool,
+    pub executable: bool,
+}
+
+impl File {
+    /// A manifest has no other way to mark a script than its first line.
+    pub fn new(content: Vec<u8>, secret: bool) -> Self {
+        Self { executable: content.starts_with(b"#!"), content, secret }
+    }
 }
 
 impl Files {
@@ -30,7 +39,7 @@ impl Files {
         let root = inside(top, spec.path.as_deref().unwrap_or_default(), "spec.path")?;
         let mut files = Self { all: BTreeMap::new(), root };
         for (name, content) in source {
-            let file = File { content: content.0.clone(), secret: false };
+            let file = File::new(content.0.clone(), false);
             files.add(inside("", name, "the source's file")?, file)?;
         }
         for entry in &spec.files_from {
@@ -38,7 +47,7 @@ impl Files {
             let path = entry.path.as_deref().unwrap_or_default();
             let dir = inside(&files.root, path, "spec.filesFrom: the path")?;
             for (key, content) in fetched.data(&origin, optional)? {
-                let file = File { content: content.0.clone(), secret: origin.kind == Kind::Secret };
+                let file = File::new(content.0.clone(), origin.kind == Kind::Secret);
                 files.add(inside(&dir, key, "spec.filesFrom: the key")?, file)?;
             }
         }

@@ -105,27 +105,44 @@ impl Grants {
         }
     }
 
-    /// Refuses the first provider or provisioner that is not granted.
+    /// Refuses the providers and provisioners that are not granted. The message names the first, and
+    /// gives the lines that grant them all.
     pub fn check(&self, config: &Config, providers: &[Provider]) -> Result<(), Failure> {
         let granted = |it: &Provider| self.providers.iter().any(|pattern| matches(pattern, it));
-        if let Some(provider) = providers.iter().find(|it| !it.is_builtin() && !granted(it)) {
-            return Err(self.refuse(format!("the provider {}", provider.short()), "providers"));
-        }
+        let providers = providers.iter().filter(|it| !it.is_builtin() && !granted(it));
+        let providers = BTreeSet::from_iter(providers.map(Provider::short));
+        let mut refused = Vec::from_iter(providers.iter().map(|it| format!("the provider {it}")));
+
         let resources = || config.modules.values().flat_map(|module| module.resources.values());
         let removed = config.modules.values().flat_map(|module| &module.removed);
-        let provisioners = resources().flat_map(|it| &it.provisioners);
-        let mut provisioners = provisioners.chain(removed.flat_map(|it| &it.provisioners));
-        let allows = |name: &str| self.provisioners.iter().any(|kind| kind.name() == name);
-        let what = if let Some(it) = provisioners.find(|it| !allows(&it.kind)) {
-            format!("{}: the provisioner {}", it.span, it.kind)
-        } else if let Some(it) = resources().find(|it| &*it.address.ty == RUNS_COMMANDS)
-            && !self.provisioners.contains(&Kind::LocalExec)
-        {
-            format!("{}: {RUNS_COMMANDS}, which counts as the provisioner local-exec,", it.span)
-        } else {
-            return Ok(());
-        };
-        Err(self.refuse(what, "provisioners"))
+        let blocks = resources().flat_map(|it| &it.provisioners);
+        let blocks = blocks.chain(removed.flat_map(|it| &it.provisioners));
+        let blocks =
+            blocks.map(|it| (&*it.kind, format!("{}: the provisioner {}", it.span, it.kind)));
+        let commands = resources().filter(|it| &*it.address.ty == RUNS_COMMANDS).map(|it| {
+            (Kind::LocalExec.name(), as_local_exec(&format!("{}: {RUNS_COMMANDS}", it.span)))
+        });
+        let mut provisioners = BTreeSet::new();
+        for (name, what) in blocks.chain(commands) {
+            if !self.provisioners.iter().any(|kind| kind.name() == name) {
+                provisioners.insert(name.to_owned());
+                refused.push(what);
+            }
+        }
+        let Some(first) = refused.first() else { return Ok(()) };
+        let lists = [("providers", providers), ("provisioners", provisioners)];
+        let lines = lists.iter().filter(|(_, names)| !names.is_empty()).map(|(field, names)| {
+            format!("{field}: [{}]", Vec::from_iter(names.iter().cloned()).join(", "))
+        });
+        Err(self.refuse(first, &Vec::from_iter(lines).join("\n")))
+    }
+
+    /// Refuses `what`, which runs a command, unless `local-exec` is granted.
+    pub fn check_commands(&self, what: &str) -> Result<(), Failure> {
+        match self.provisioners.contains(&Kind::LocalExec) {
+            true => Ok(()),
+            false => Err(self.refuse(&as_local_exec(what), "provisioners: [local-exec]")),
+        }
     }
 
     /// Refuses `what`, which leads to the operator's AWS identity, unless that is granted.
@@ -133,16 +150,17 @@ impl Grants {
         if self.operator_identity {
             Ok(())
         } else {
-            Err(self.refuse(what.into(), "operatorIdentity"))
+            Err(self.refuse(what, "operatorIdentity: true"))
         }
     }
 
-    fn refuse(&self, what: String, field: &str) -> Failure {
-        let giver = if self.reads_policies { "A WorkspacePolicy or the" } else { "The" };
+    /// `lines` are the YAML that would grant `what`.
+    fn refuse(&self, what: &str, lines: &str) -> Failure {
+        let policy = if self.reads_policies { "in the spec of a WorkspacePolicy, or " } else { "" };
         Reason::NotAllowed.because(format!(
-            "{what} is not allowed in this namespace. {giver} chart's defaultPolicy can grant it \
-             under {field}{}",
-            String::from_iter(self.invalid.iter().map(|policy| format!(". {}", policy.problem)))
+            "{what} is not allowed in this namespace. {}An administrator can grant it with these \
+             lines, {policy}under the chart's defaultPolicy:\n{lines}",
+            String::from_iter(self.invalid.iter().map(|policy| format!("{}. ", policy.problem)))
         ))
     }
 
@@ -175,6 +193,10 @@ impl Grants {
         self.operator_identity |= policy.operator_identity;
         Ok(())
     }
+}
+
+fn as_local_exec(what: &str) -> String {
+    format!("{what}, which counts as the provisioner local-exec,")
 }
 
 /// What a pattern leaves out is as in `required_providers`, except that a lone `*` means all.

@@ -9,12 +9,13 @@ use crate::api::{Failure, Reason, ValueFrom, WorkspaceSpec};
 use crate::aws::Keys;
 use crate::config::environment::check_workspace_environment;
 use crate::install::Credentials;
+use crate::terragrunt::IamRole;
 use crate::value::Value;
 
 /// The variables that say who calls AWS. They rotate, and a rotation is no edit.
 pub const AWS_KEYS: [&str; 3] = Keys::VARIABLES;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Inputs {
     pub namespace: String,
     /// From `varsFrom`. The last wins.
@@ -24,10 +25,15 @@ pub struct Inputs {
     pub secret_env: BTreeSet<String>,
     /// The keys in `credentials.secretRef`, whatever `env` has put in their place.
     pub secret_keys: Option<Keys>,
+    /// The `AWS_*` variables of each profile that has a Secret, by the profile's name.
+    pub profile_secrets: BTreeMap<String, BTreeMap<String, String>>,
+    /// Terragrunt's `iam_role`, which the run assumes.
+    pub role: Option<IamRole>,
     pub source_credentials: BTreeMap<String, Credentials>,
     redactor: Redactor,
 }
 
+#[derive(Clone)]
 pub struct Variable {
     pub name: String,
     pub given: Given,
@@ -36,6 +42,7 @@ pub struct Variable {
     pub listed: bool,
 }
 
+#[derive(Clone)]
 pub enum Given {
     Text(String),
     Output(Value),
@@ -54,8 +61,8 @@ impl Inputs {
             Self { namespace: namespace.into(), redactor: redactor.clone(), ..Self::default() };
         inputs.add_variables(spec, fetched)?;
         inputs.add_env(spec, fetched)?;
-        check_workspace_environment(&inputs.env, &spec.workspace)
-            .map_err(|refusals| Reason::InvalidSpec.caused_by(refusals))?;
+        inputs.check_env(spec)?;
+        inputs.add_profiles(spec, fetched)?;
         inputs.add_source_credentials(spec, fetched)?;
         Ok(inputs)
     }
@@ -132,7 +139,47 @@ impl Inputs {
         Ok(())
     }
 
-    fn set_env(&mut self, name: &str, value: &str, secret: bool) -> Result<(), Failure> {
+    /// Refuses the variables of Terraform's that a Workspace cannot honour.
+    pub(super) fn check_env(&self, spec: &WorkspaceSpec) -> Result<(), Failure> {
+        let checked = check_workspace_environment(&self.env, &spec.workspace);
+        checked.map_err(|refusals| Reason::InvalidSpec.caused_by(refusals))
+    }
+
+    /// Names and values go into a file of profiles, where a line break or a bracket could add a setting.
+    fn add_profiles(&mut self, spec: &WorkspaceSpec, fetched: &Fetched) -> Result<(), Failure> {
+        for (name, profile) in &spec.profiles {
+            let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.,:@+=/".contains(c);
+            if name.is_empty() || !name.chars().all(is_plain) {
+                return Err(Reason::InvalidSpec.because(format!(
+                    "spec.profiles: {name:?} must be a name of ASCII letters, digits and -_.,:@+=/"
+                )));
+            }
+            let Some(secret) = profile.secret() else { continue };
+            let origin = Reference::new(Kind::Secret, &self.namespace, &secret.name);
+            let mut variables = BTreeMap::new();
+            for key in fetched.data(&origin, false)?.keys().filter(|key| key.starts_with("AWS_")) {
+                let text = fetched.text(&origin, key, false)?.unwrap_or_default();
+                if text.trim().contains(char::is_control) {
+                    let message =
+                        format!("the key {key} of Secret {} has several lines", origin.name);
+                    return Err(Reason::InvalidSpec.because(message));
+                } else if !is_public(key, text.trim()) {
+                    self.redactor.add(text.trim());
+                }
+                variables.insert(key.clone(), text.trim().to_owned());
+            }
+            if Keys::from_variables(|name| variables.get(name).cloned()).is_none() {
+                let (secret, [id, key, _]) = (&origin.name, AWS_KEYS);
+                return Err(
+                    Reason::InputMissing.because(format!("Secret {secret} needs {id} and {key}"))
+                );
+            }
+            self.profile_secrets.insert(name.clone(), variables);
+        }
+        Ok(())
+    }
+
+    pub(super) fn set_env(&mut self, name: &str, value: &str, secret: bool) -> Result<(), Failure> {
         if let Some(why) = refusal(name, value) {
             let message = format!("the environment variable {name:?} is refused: {why}");
             return Err(Reason::InvalidSpec.because(message));

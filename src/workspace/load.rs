@@ -13,15 +13,15 @@ use super::files::{Files, inside};
 use super::inputs::{Given, Inputs};
 use super::redact::Redactor;
 use super::references::Kind;
-use super::tenancy::Tenancy;
-use super::{blocking, location};
+use super::rights::Rights;
+use super::unit::{self, Site, Staged};
+use super::{blocking, flux, location, profiles};
 use crate::addr::Name;
 use crate::api::{Failure, Reason, WorkspaceSpec};
-use crate::aws::Identity;
 use crate::backend::{self, Settings};
 use crate::config::{self, Config, Root};
 use crate::diag::{Diagnostic, Diagnostics};
-use crate::install::{Access, Checkout, Environment, Hosts, Installer, Mode, Selections, Session};
+use crate::install::{Access, Checkout, Hosts, Installer, Mode, Selections, Session};
 use crate::sandbox::{self, SourceDir};
 use crate::value::{Marks, Value, json};
 
@@ -41,14 +41,7 @@ pub struct Setup {
     pub fresh_since: Instant,
     /// It learns the secrets among the files and variables, even if loading then fails.
     pub redactor: Redactor,
-}
-
-/// On whose behalf a plan is made.
-pub enum Rights {
-    /// The operator plans for a namespace, within its grants and in a sandbox.
-    Tenant(Box<Tenancy>),
-    /// A user plans on their own machine. `provider_env` overrides the providers' environment.
-    User { identity: Identity, provider_env: Environment },
+    pub unit_terms: unit::Terms,
 }
 
 /// A source that is at hand, but has not been read yet.
@@ -78,22 +71,8 @@ pub struct Loaded {
     pub warnings: Diagnostics,
     pub session: Session,
     pub redactor: Redactor,
-}
-
-impl Rights {
-    pub fn tenancy(&self) -> Option<&Tenancy> {
-        match self {
-            Self::Tenant(tenancy) => Some(tenancy),
-            Self::User { .. } => None,
-        }
-    }
-
-    fn identity(&self) -> Identity {
-        match self {
-            Self::Tenant(tenancy) => tenancy.identity.aws.clone(),
-            Self::User { identity, .. } => identity.clone(),
-        }
-    }
+    /// It is present if the Workspace's path is a Terragrunt unit.
+    pub unit: Option<Staged>,
 }
 
 /// Brings a source from outside the cluster into the cache, and finds the source's revision.
@@ -126,36 +105,86 @@ pub async fn download(installer: &Installer, mut setup: Setup) -> Result<Downloa
 
 /// Writes the source out, reads it, and downloads the modules that it calls.
 pub async fn load(downloaded: Downloaded) -> Result<Loaded, Failure> {
-    blocking(move || read_source(downloaded)).await
+    let remote = downloaded.checkout.as_ref().map(|it| it.pinned.clone());
+    let loaded = blocking(move || read_source(downloaded)).await;
+    loaded.map_err(|failure| flux::explain_exclusions(failure, remote.as_ref()))
 }
 
 fn read_source(downloaded: Downloaded) -> Result<Loaded, Failure> {
-    let Downloaded { revision, setup, session, checkout } = downloaded;
-    let Setup { spec, fetched, inputs, rights, base, local_source, redactor, .. } = setup;
-    let in_cluster = match &fetched.source {
+    let Downloaded { setup, checkout, .. } = &downloaded;
+    let in_cluster = match &setup.fetched.source {
         Ok(Content::Files(files)) => files,
         Ok(Content::Remote(_)) | Err(_) => &Data::new(),
     };
     let top = checkout.as_ref().map_or("", |it| &it.subdir);
-    let files = Files::new(&spec, &inputs.namespace, &fetched, in_cluster, top)?;
+    let files = Files::new(&setup.spec, &setup.inputs.namespace, &setup.fetched, in_cluster, top)?;
     for file in files.all.values().filter(|file| file.secret) {
-        redactor.add(&String::from_utf8_lossy(&file.content));
+        setup.redactor.add(&String::from_utf8_lossy(&file.content));
     }
-    let package = checkout.as_ref().map(|it| it.dir.as_path()).or(local_source.as_deref());
-    let directory = Directory::prepare(&base, package, &files.all).map_err(cannot_write)?;
-    let context = backend::Context {
-        dir: root_dir(&directory.source, &files.root)?,
-        confine: Some(directory.source.clone()),
+    let package = checkout.as_ref().map(|it| it.dir.as_path()).or(setup.local_source.as_deref());
+    let mut directory =
+        Directory::prepare(&setup.base, package, &files.all).map_err(cannot_write)?;
+    directory.retries.extend(checkout.as_ref().and_then(|it| it.retry.clone()));
+    let source = directory.source.clone();
+    let loaded = read_directory(downloaded, files, directory);
+    // A withheld entry explains whatever else has gone wrong, and is an error even if nothing has.
+    match source.withheld() {
+        None => loaded,
+        Some(it) if it.may_pass => Err(Reason::InstallFailed.caused_by(it.clone())),
+        Some(it) => Err(Reason::InvalidConfiguration.caused_by(it.clone())),
+    }
+}
+
+fn read_directory(
+    downloaded: Downloaded,
+    files: Files,
+    mut directory: Directory,
+) -> Result<Loaded, Failure> {
+    let Downloaded { revision, setup, mut session, checkout } = downloaded;
+    let Setup { spec, fetched, mut inputs, mut rights, redactor, unit_terms, fresh_since, .. } =
+        setup;
+    let source = directory.source.clone();
+    let path_dir = root_dir(&source, &files.root)?;
+    let (is_unit, about_unit) = unit::is_unit(&spec, &path_dir, &source)?;
+    let site = Site {
+        spec: &spec,
+        terms: &unit_terms,
+        files: &files,
+        redactor: &redactor,
+        dir: &path_dir,
+        top: &source.top().join(checkout.as_ref().map_or("", |it| &it.subdir)),
+        fresh_since,
+        directory: &mut directory,
+        inputs: &mut inputs,
+        rights: &mut rights,
+        session: &mut session,
+    };
+    let unit = is_unit.then(|| unit::stage(site)).transpose()?;
+    unit_terms.dependencies.get_or_init(Default::default);
+
+    // The manifest's files start at `spec.path`, even where a unit has its module elsewhere.
+    let mut context = backend::Context {
+        dir: path_dir,
+        confine: Some(source.clone()),
         identity: rights.identity(),
     };
     let manifest = spec.backend.clone().unwrap_or_default();
     check_files("spec.varFiles", &spec.var_files, &context)?;
     check_files("spec.backend.configFiles", &manifest.config_files, &context)?;
-    let (root, given) = read_root(&spec, &inputs, &files.root, &context)?;
-    let (variables, warnings) = resolve_variables(&root.module, &inputs, &given, &redactor)?;
-    let settings = location::settings(root.backend()?, &manifest, &context)?;
-    let mut session = session.with_root(&context.dir).confined_to(directory.source.clone());
+    let (root, given) = read_root(&spec, &inputs, &files.root, &context, unit.as_ref())?;
+    let (variables, mut warnings) = resolve_variables(&root.module, &inputs, &given, &redactor)?;
+    let block = root.backend()?;
+    let block = unit.as_ref().map_or(block.clone(), |unit| unit.backend(block));
+    let settings = location::settings(block, &manifest, &context)?;
+    if let Some(unit) = &unit {
+        context.dir = unit.module_dir.clone();
+    }
+    let mut session = session.with_root(&context.dir).confined_to(source);
     let config = Arc::new(root.load(&mut session).map_err(install_failed)?);
+    let profiles = profiles::named_in(&root, &config, settings.as_ref());
+    context.identity = context.identity.expecting_profiles(profiles);
+    warnings.extend(about_unit);
+    warnings.extend(checkout.as_ref().and_then(|it| flux::warn_of_exclusions(it, &config)));
     Ok(Loaded {
         settings,
         context,
@@ -171,6 +200,7 @@ fn read_source(downloaded: Downloaded) -> Result<Loaded, Failure> {
         warnings,
         session,
         redactor,
+        unit,
     })
 }
 
@@ -212,6 +242,7 @@ fn revision(files: &Data) -> String {
 fn root_dir(source: &SourceDir, root: &str) -> Result<PathBuf, Failure> {
     let dir = if root.is_empty() { source.top().into() } else { source.top().join(root) };
     source.provide(&dir).map_err(cannot_write)?;
+    sandbox::check_not_withheld(&dir, Some(source)).map_err(cannot_write)?;
     if dir.is_dir() {
         return Ok(dir);
     }
@@ -235,18 +266,24 @@ fn read_root(
     inputs: &Inputs,
     root: &str,
     context: &backend::Context,
+    unit: Option<&Staged>,
 ) -> Result<(Root, config::Inputs), Failure> {
-    let (dir, confine) = (&context.dir, context.confine.as_deref());
+    let (dir, confine) =
+        (unit.map_or(&context.dir, |it| &it.module_dir), context.confine.as_deref());
     let mut given = config::Inputs::default();
+    unit.inspect(|unit| unit.add_inputs(&mut given));
     for (name, text) in &inputs.env {
         if let Some(variable) = name.strip_prefix("TF_VAR_") {
             given.add_text(variable, text, marks(inputs.secret_env.contains(name)), name);
         }
     }
     given.add_automatic_files(dir, confine)?;
+    if let Some((unit, source)) = unit.zip(confine) {
+        unit.add_arguments(&mut given, source)?;
+    }
     for file in &spec.var_files {
         inside(root, file, "spec.varFiles: the path")?;
-        given.add_file(dir, file, confine)?;
+        given.add_file(&context.dir, file, confine)?;
     }
     for it in &inputs.variables {
         let origin = it.from.seen_from(&inputs.namespace);
@@ -274,6 +311,9 @@ fn read_root(
     if root.is_empty() {
         return Err(Reason::InvalidSpec.because(format!("the source has no .tf file {place}")));
     }
+    if unit.is_some() {
+        unit::check_mocks(&root.module, &given)?;
+    }
     let declared = &root.module.variables;
     if let Some(it) =
         inputs.variables.iter().find(|it| it.listed && !declared.contains_key(&*it.name))
@@ -288,7 +328,7 @@ fn marks(secret: bool) -> Marks {
     if secret { Marks::SECRET } else { Marks::empty() }
 }
 
-fn download_failed(error: Diagnostic) -> Failure {
+pub(super) fn download_failed(error: Diagnostic) -> Failure {
     let reason = match error.transient {
         true => Reason::InstallFailed,
         false if Hosts::refused(&error) => Reason::NotAllowed,

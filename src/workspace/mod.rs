@@ -6,6 +6,7 @@
 //! 1. [`fetch::Fetched::read`] reads the objects that the spec refers to.
 //! 2. [`inputs::Inputs::new`] makes variables, an environment and credentials of them.
 //! 3. [`load::download`] gets the source, and [`load::load`] writes it out and parses it.
+//!    A Terragrunt [`unit`] is made into a root module on the way.
 //! 4. The caller reads the state that [`location`] leads to.
 //! 5. [`build_engine::build_engine`] installs the providers.
 //! 6. [`plan::plan`] plans.
@@ -24,12 +25,15 @@ pub mod load;
 pub mod location;
 pub mod masking;
 pub mod plan;
+pub mod profiles;
 pub mod redact;
 pub mod references;
+pub mod rights;
 pub mod secret_names;
 pub mod spec;
 pub mod tenancy;
 pub mod text;
+pub mod unit;
 
 /// Does work that would hold up the async workers on a thread for blocking work. If the work
 /// panics, so does the caller.

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::build_engine::Prepared;
+use super::flux;
 use super::secret_names::Collector;
 use super::spec::Replacements;
 use crate::api::{Failure, Reason};
+use crate::diag::Diagnostic;
 use crate::engine::{Engine, Plan, PlanMode, PlanOptions};
 use crate::state::State;
 
@@ -42,12 +44,22 @@ pub async fn plan(
         replace: request.replacements.values().flatten().cloned().collect(),
         ..PlanOptions::default()
     };
-    let planning = engine.plan(state.clone(), options);
+    let planning = async {
+        let plan = engine.plan(state.clone(), options).await;
+        let Some(unit) = &prepared.loaded.unit else { return plan };
+        let error = plan.as_ref().err().map(ToString::to_string);
+        let hooks = unit.hooks.after("plan", error.as_deref(), &|_| {}, &engine.interrupt).await;
+        plan.and_then(|plan| {
+            Ok(hooks.map(|()| plan).map_err(|it| Diagnostic::error(it).transient())?)
+        })
+    };
     let (plan, timed_out) = within_limit(&engine, "The plan", request.time_limit, planning).await;
     // A provider's message may quote a sensitive attribute. A plan without any is spared the work.
     let plan = plan.map_err(|diagnostics| {
         redactor.add_state(state);
-        timed_out.unwrap_or_else(|| Failure::diagnosed(diagnostics, Reason::PlanFailed))
+        let failure =
+            timed_out.unwrap_or_else(|| Failure::diagnosed(diagnostics, Reason::PlanFailed));
+        flux::explain_exclusions(failure, prepared.loaded.checkout.as_ref().map(|it| &it.pinned))
     })?;
     check_replacements(&plan, request.replacements)?;
     let mut warnings = prepared.loaded.warnings.clone();

@@ -122,6 +122,7 @@ pub fn of_inputs(spec: &WorkspaceSpec, namespace: &str) -> BTreeSet<Reference> {
     let data = data.chain(spec.env_from.iter().map(|it| &it.from));
     let values = spec.env.iter().filter_map(|it| it.value_from.as_ref());
     let secrets = (spec.credentials.iter().filter_map(|it| it.secret()))
+        .chain(spec.profiles.values().filter_map(|it| it.secret()))
         .chain(spec.source_credentials.iter().map(|it| &it.secret_ref));
     (data.map(|it| Reference::of_data(it, namespace).0))
         .chain(spec.vars_from.iter().map(|it| Reference::of_vars(&it.from, namespace).0))

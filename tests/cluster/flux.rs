@@ -24,8 +24,12 @@ impl<'a> Source<'a> {
 
     /// Serves an archive whose folder `app` says `word`, and returns its `status.artifact`.
     fn build(&self, word: &str) -> Value {
+        self.build_with(word, &saying(word))
+    }
+
+    fn build_with(&self, word: &str, hcl: &str) -> Value {
         let mut tar = tar::Builder::new(GzEncoder::new(Vec::new(), Default::default()));
-        let (hcl, mut header) = (saying(word), tar::Header::new_gnu());
+        let mut header = tar::Header::new_gnu();
         header.set_size(hcl.len() as u64);
         header.set_mode(0o644);
         tar.append_data(&mut header, "app/main.tf", hcl.as_bytes()).unwrap();
@@ -119,4 +123,25 @@ fn a_source_in_another_namespace_must_consent() {
     assert_eq!(source.site.requests("/"), 0);
     theirs.kubectl("annotate gitrepository infra furrow.dev/allow-namespaces=flux-taker").ok();
     assert_eq!(ns.until("w", "Applied")["outputs"]["word"], "shared");
+}
+
+#[test]
+fn what_flux_leaves_out_is_named_where_it_may_matter() {
+    let ns = Stage::shared().namespace("flux-exclusions");
+    let source = Source::create(&ns, "v1", "GitRepository");
+    source.announce(&source.build_with("linked", "variable \"from_linked_tfvars\" {}"));
+    ns.workspace("w", from_flux("GitRepository"));
+    assert_says(&ns.stalled("w"), "InvalidConfiguration", &["no symbolic links"]);
+
+    source.announce(&source.build_with("site", r#"output "a" { value = fileset(".", "*.png") }"#));
+    ns.ready("w");
+    let is_warned = |name| {
+        ns.events(name).iter().any(|it| it.to_string().contains("Flux may have left files out"))
+    };
+    eventually("a warning", || is_warned("w").then_some(()));
+
+    ns.patch("gitrepository", "infra", json!({"spec": {"ignore": "/docs"}}));
+    ns.workspace("whole", from_flux("GitRepository"));
+    ns.ready("whole");
+    assert!(!is_warned("whole"));
 }

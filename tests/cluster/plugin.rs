@@ -148,7 +148,11 @@ fn a_restricted_user_gets_what_their_role_allows() {
     ns.held("w");
     let user = User::with_rules(&ns, "viewer", json!([reading(&["workspaces"])]));
     user.furrow("list").ok().says("AwaitingApproval");
-    user.furrow("plan w").ok().says("only an outline").says(r#"Create terraform_data.x["a"]"#);
+    user.furrow("plan w")
+        .ok()
+        .says("only an outline")
+        .says("the right to get configmaps")
+        .says(r#"Create terraform_data.x["a"]"#);
     for line in ["list -A", "approve w -y", "suspend w", "logs w", "outputs w --show-sensitive"] {
         user.furrow(line).exits(1).says("Error from server (Forbidden)");
     }
@@ -168,7 +172,14 @@ fn reconcile_tells_how_the_run_ended_and_never_waits_on_a_suspended_workspace() 
     ns.edit("w", json!({"vars": {"text": "two"}}));
     ns.until("w", "Suspended");
     user.furrow("reconcile w --wait --timeout 0").exits(1).says("is suspended");
-    user.furrow("resume w --wait").ok().says("Applied: 0 to add, 1 to change");
+    user.furrow("resume w --wait").ok().says("w: Applied: 0 to add, 1 to change");
+    // Flux would take over, and then undo, what a manager with a name like kubectl's has set.
+    let managers =
+        ns.kubectl("get workspace w --show-managed-fields -o json").json()["metadata"].take();
+    let mut managers = managers["managedFields"].as_array().unwrap().iter();
+    assert!(managers.any(
+        |it| it["manager"] == "furrow-cli" && it["fieldsV1"]["f:spec"]["f:suspend"].is_object()
+    ));
 
     ns.workspace("broken", inline("variable \"unset\" {}", json!({})));
     user.furrow("reconcile w broken --wait")
@@ -176,6 +187,47 @@ fn reconcile_tells_how_the_run_ended_and_never_waits_on_a_suspended_workspace() 
         .says("w: InSync")
         .says("broken: InvalidConfiguration");
     user.furrow("reconcile broken").ok();
+}
+
+#[test]
+fn reconcile_waits_for_an_upstream_too() {
+    let (ns, user) = start("plugin-upstream");
+    ns.workspace("app", inline(DATA, json!({"dependsOn": [{"name": "net"}]})));
+    ns.until("app", "DependencyNotReady");
+    user.furrow("reconcile app --wait --timeout 2s")
+        .exits(1)
+        .says("timed out")
+        .says("Workspace net");
+    let asked_before = ns.get("workspace", "app")["status"]["lastHandledReconcileAt"].take();
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            ns.status("app", |it| it["lastHandledReconcileAt"] != asked_before);
+            ns.workspace("net", inline(DATA, json!({})));
+        });
+        user.furrow("reconcile app --wait").ok().says("1 to add");
+    });
+}
+
+#[test]
+fn the_status_has_every_error_with_its_line_and_every_digit_of_an_output() {
+    let (ns, user) = start("plugin-details");
+    let digits = "123456789012345678901234567890";
+    ns.workspace("w", inline(&format!("output n {{ value = [{digits}, 0.1, 7] }}"), json!({})));
+    let applied = ns.ready("w");
+    assert_eq!(applied["outputs"]["n"], json!([digits, 0.1, 7]));
+    ns.edit(
+        "w",
+        inline("output a { value = var.absent }\nresource terraform_data b { odd = 1 }", json!({})),
+    );
+    let failed = ns.stalled("w");
+    assert_says(
+        &failed,
+        "InvalidConfiguration",
+        &["1 | output a { value = var.absent }", "\"odd\""],
+    );
+    let [tried, matched] =
+        ["lastAttemptedRevision", "lastAppliedRevision"].map(|it| text(&failed[it]));
+    user.furrow("list").ok().says(tried).omits(matched);
 }
 
 #[test]

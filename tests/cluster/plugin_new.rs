@@ -133,3 +133,12 @@ fn a_backend_is_kept_and_a_folder_that_cannot_work_is_refused() {
         (&json!("blue"), &json!("aws"))
     );
 }
+
+#[test]
+fn a_file_whose_mode_would_change_is_named() {
+    let user = offline();
+    user.dir
+        .write("w/main.tf", "output a { value = file(\"run.sh\") }")
+        .write("w/run.sh", "#!/bin/sh");
+    user.furrow("new w -n shop").ok().says("run.sh will be executable");
+}

@@ -77,6 +77,103 @@ fn a_bad_ref_folder_or_commit_is_named_and_changes_nothing() {
 }
 
 #[test]
+fn a_ref_may_be_spelt_in_any_way_that_a_clone_understands() {
+    let (ns, git) = (Stage::shared().namespace("git-spelt"), Repository::new(&Site::start(), "r"));
+    for word in ["first", "second", "third"] {
+        git.commit(&[("main.tf", &saying(word))]);
+        git.git(format!("tag -a {word} -m release"));
+    }
+    git.git("branch stable second");
+    let refs = [
+        ("origin/stable", "second"),
+        ("tags/first", "first"),
+        ("second~0", "second"),
+        ("main~2", "first"),
+    ];
+    for (n, (git_ref, word)) in refs.into_iter().enumerate() {
+        ns.workspace(
+            &format!("w{n}"),
+            json!({"source": {"git": {"url": git.url, "ref": git_ref}}}),
+        );
+        ns.says(&format!("w{n}"), word);
+    }
+    git.commit(&[("main.tf", &saying("fourth"))]);
+    assert_eq!(ns.reconcile("w3")["outputs"]["word"], "second");
+}
+
+#[test]
+fn what_cannot_be_had_stops_only_the_workspaces_that_read_it() {
+    let (ns, site) = (Stage::shared().namespace("git-withheld"), Site::start());
+    let (git, library) = (Repository::new(&site, "r"), Repository::new(&site, "away"));
+    let pinned = library.commit(&[("main.tf", &saying("submodule"))]);
+    let zip = |dir| {
+        format!(
+            "data archive_file a {{\n type = \"zip\"\n source_dir = \"{dir}\"\n output_path = \"a.zip\"\n}}"
+        )
+    };
+    let object = "resource aws_s3_object a {\n bucket = \"state\"\n key = \"lfs\"\n source = \"../code/big.bin\"\n}";
+    let cases = [
+        ("object", object.into(), "Git LFS"),
+        ("zip", zip("../code"), "Git LFS"),
+        ("tried", "output a { value = try(filemd5(\"../code/big.bin\"), 0) }".into(), "Git LFS"),
+        ("listed", "output a { value = fileset(\"../code\", \"*.bin\") }".into(), "Git LFS"),
+        (
+            "link",
+            "output a { value = fileexists(\"../docs/site/index\") }".into(),
+            "\"docs/site\" leads out",
+        ),
+        (
+            "called",
+            "module m { source = \"../library\" }\noutput word { value = module.m.word }".into(),
+            "submodule \"library\"",
+        ),
+    ];
+    for (name, hcl, _) in &cases {
+        git.commit(&[(&format!("{name}/main.tf"), hcl)]);
+    }
+    std::fs::create_dir(git.dir.join("docs")).unwrap();
+    std::os::unix::fs::symlink("../../sibling", git.dir.join("docs/site")).unwrap();
+    let modules =
+        format!("[submodule \"library\"]\npath = library\nurl = {}", site.url("/git/library"));
+    git.commit(&[
+        ("infra/main.tf", &saying("fine")),
+        ("code/big.bin", LFS_POINTER),
+        (".gitmodules", &modules),
+    ]);
+    git.git(format!("update-index --add --cacheinfo 160000,{pinned},library"));
+    git.git("commit -m Submodule");
+
+    let spec =
+        |path| from_git(&git, json!({"path": path, "credentials": {"secretRef": {"name": "aws"}}}));
+    ns.workspace("infra", spec("infra"));
+    ns.says("infra", "fine");
+    for (name, _, refusal) in cases {
+        ns.workspace(name, spec(name));
+        let failed = failure(&ns, name);
+        assert!(message(&failed).contains(refusal), "{name}: {failed:#}");
+    }
+    assert_eq!(Stage::shared().moto.object("lfs"), None);
+    std::fs::rename(&library.dir, site.repositories().join("library")).unwrap();
+    ns.says("called", "submodule");
+}
+
+#[test]
+fn a_module_from_hcp_terraform_runs_with_a_backend_in_its_manifest() {
+    let ns = Stage::shared().namespace("from-hcp");
+    let workspaces = "organization = \"acme\"\n workspaces { tags = [var.absent] }";
+    for (name, block) in [("cloud", "cloud"), ("remote", "backend \"remote\"")] {
+        let hcl = format!(
+            "terraform {{\n required_version = \"~> 1.15\"\n {block} {{\n {workspaces}\n }}\n}}\n{}",
+            saying(name)
+        );
+        ns.workspace(name, inline(&hcl, json!({})));
+        assert_says(&ns.stalled(name), "InvalidConfiguration", &["spec.backend.s3"]);
+        ns.edit(name, on_s3(&hcl, &format!("from-hcp/{name}"), json!({})));
+        ns.says(name, name);
+    }
+}
+
+#[test]
 fn a_private_repository_needs_credentials_even_when_another_has_fetched_it() {
     let (stage, site) = (Stage::shared(), Site::start());
     let (ns, other) = (stage.namespace("git-login"), stage.namespace("git-no-login"));

@@ -17,3 +17,4 @@ mod provisioners;
 mod rendering;
 mod stories;
 mod taken_names;
+mod terragrunt;

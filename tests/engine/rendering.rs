@@ -200,3 +200,13 @@ fn a_saved_plan_applies_the_files_as_they_were() {
     folder.furrow("apply saved").ok();
     assert_eq!(folder.state()["outputs"]["password"]["value"], "hunter-two");
 }
+
+#[test]
+fn json_that_only_changes_its_whitespace_is_not_shown_as_one_escaped_line() {
+    let with = |json: &str| format!("resource \"terraform_data\" \"a\" {{ input = {json:?} }}");
+    let folder = Scratch::with_main(&with(r#"{"a":[1,2]}"#));
+    folder.furrow("apply -auto-approve").ok();
+    folder.write("main.tf", with("{\n  \"a\": [1, 2]\n}\n"));
+    let text = plan_text(&folder, "");
+    assert!(text.contains("jsonencode( # only whitespace") && !text.contains("\\n"), "{text}");
+}

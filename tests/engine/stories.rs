@@ -9,7 +9,7 @@
 //! | `apply ARGS` | exit status, and the whole state |
 //! | `tf ARGS` | exit status |
 //! | `print ARGS` | exit status and standard output |
-//! | `sh CODE` | exit status and standard output |
+//! | `sh CODE` | exit status and standard output; `$TF` is the tool |
 //! | `fails TEXT` | nothing: Furrow's last command must have failed, and said `TEXT` |
 //!
 //! A command that fails must be followed by `fails`, so that no story passes by failing twice.
@@ -105,7 +105,13 @@ fn take(tool: &str, folder: &Scratch, step: &str) -> (Outcome, Vec<String>) {
         "tf" => (tf(rest), Vec::new()),
         "sh" | "print" => {
             let outcome = match verb {
-                "sh" => run(Command::new("sh").args(["-c", rest]).current_dir(folder.dir())),
+                "sh" => {
+                    let own = folder.command(tool, "");
+                    let env = own.get_envs().filter_map(|(name, value)| Some((name, value?)));
+                    let mut shell = Command::new("sh");
+                    shell.env_clear().envs(env).env("TF", own.get_program());
+                    run(shell.args(["-c", rest]).current_dir(folder.dir()))
+                }
                 _ => tf(rest),
             };
             let rows = vec![outcome.stdout.clone().into()];

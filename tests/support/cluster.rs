@@ -25,10 +25,15 @@ pub struct Cluster {
 
 impl Cluster {
     pub fn start() -> Self {
+        Self::start_with(&[])
+    }
+
+    /// Its API server has these `flags` too.
+    pub fn start_with(flags: &[String]) -> Self {
         let dir = new_dir("cluster");
         let (etcd, etcd_url) = start_etcd(&dir);
         let (port, token) = (free_port(), uuid::Uuid::new_v4().to_string());
-        let mut api_server = start_api_server(&dir, &etcd_url, port, &token);
+        let mut api_server = start_api_server(&dir, &etcd_url, port, &token, flags);
         let url = format!("https://127.0.0.1:{port}");
         let admin = write_kubeconfig(&dir, &url, &token, "default");
         api_server.wait_for_port(port);
@@ -133,12 +138,18 @@ fn start_etcd(dir: &Path) -> (Server, String) {
     (etcd, url)
 }
 
-fn start_api_server(dir: &Path, etcd: &str, port: u16, admin_token: &str) -> Server {
+fn start_api_server(
+    dir: &Path,
+    etcd: &str,
+    port: u16,
+    admin_token: &str,
+    flags: &[String],
+) -> Server {
     let key = rcgen::KeyPair::generate().unwrap();
     fs::write(dir.join("accounts.key"), key.serialize_pem()).unwrap();
     fs::write(dir.join("accounts.pub"), key.public_key_pem()).unwrap();
     fs::write(dir.join("tokens"), format!("{admin_token},admin,admin,system:masters\n")).unwrap();
-    Server::start(command("kube-apiserver").current_dir(dir).args([
+    Server::start(command("kube-apiserver").current_dir(dir).args(flags).args([
         &format!("--etcd-servers={etcd}"),
         &format!("--secure-port={port}"),
         "--bind-address=127.0.0.1",

@@ -5,6 +5,10 @@ use std::path::PathBuf;
 
 use super::{Args, Site, command, run};
 
+/// What Git itself holds of a file that is kept in Git LFS.
+pub const LFS_POINTER: &str = "version https://git-lfs.github.com/spec/v1\n\
+    oid sha256:0000000000000000000000000000000000000000000000000000000000000000\nsize 12345\n";
+
 /// Its branch is `main`. Whatever is committed in `dir` can be fetched from `url` at once.
 pub struct Repository {
     pub dir: PathBuf,

@@ -23,7 +23,7 @@ mod wait;
 
 pub use cluster::{Cluster, OPERATOR_NAMESPACE, chart};
 pub use command::{Args, Outcome, run, run_with_input};
-pub use git::Repository;
+pub use git::{LFS_POINTER, Repository};
 pub use moto::{BUCKET, LOCK_TABLE, Moto, REGION};
 pub use namespace::{Namespace, condition, has_condition};
 pub use operator::{Operator, fetch, metric};
@@ -35,5 +35,7 @@ pub use server::{Server, free_port, new_dir};
 pub use site::{Page, Site};
 pub use sshd::Sshd;
 pub use stage::Stage;
-pub use tools::{cli_config, command, environment, mirror, provider_binary, repository, tool};
+pub use tools::{
+    cli_config, command, environment, extra, mirror, provider_binary, repository, terragrunt, tool,
+};
 pub use wait::{DEADLINE, eventually};

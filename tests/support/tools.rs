@@ -8,7 +8,7 @@ use std::{env, fs};
 
 use walkdir::WalkDir;
 
-use super::{REGION, new_dir};
+use super::{Args, REGION, new_dir};
 
 /// The discard port: a client that strays here is refused at once.
 const NOWHERE: &str = "http://127.0.0.1:9";
@@ -29,6 +29,19 @@ pub fn tool(name: &str) -> PathBuf {
 pub fn command(name: &str) -> Command {
     let mut command = Command::new(tool(name));
     command.env_clear().envs(environment()).stdin(Stdio::null());
+    command
+}
+
+/// The folder of a package in `tests/extras.txt`, given as `NAME-VERSION`. Only the tests have these.
+pub fn extra(package: &str) -> PathBuf {
+    installed(Path::new("extras").join(package))
+}
+
+/// A command for Terragrunt, which runs the bench's OpenTofu.
+pub fn terragrunt(args: impl Args) -> Command {
+    let mut command = Command::new(extra("terragrunt-1.0.6").join("bin/terragrunt"));
+    command.args(args.words()).env_clear().envs(environment()).stdin(Stdio::null());
+    command.env("TG_TF_PATH", tool("tofu")).env("TG_NON_INTERACTIVE", "true");
     command
 }
 
@@ -58,14 +71,16 @@ pub fn environment() -> BTreeMap<String, String> {
 pub fn mirror() -> &'static Path {
     static MIRROR: LazyLock<PathBuf> = LazyLock::new(|| {
         let mirror = new_dir("mirror");
-        let plugins = installed("plugins/registry.terraform.io");
-        // NAMESPACE/TYPE/VERSION/PLATFORM
-        for platform in WalkDir::new(&plugins).min_depth(4).max_depth(4) {
-            let platform = platform.unwrap().into_path();
-            for registry in REGISTRIES {
-                let link = mirror.join(registry).join(platform.strip_prefix(&plugins).unwrap());
-                fs::create_dir_all(link.parent().unwrap()).unwrap();
-                std::os::unix::fs::symlink(&platform, link).unwrap();
+        let extras = installed("").join("extras").read_dir().into_iter().flatten();
+        for prefix in extras.map(|it| it.unwrap().path()).chain([installed("")]) {
+            let plugins = prefix.join("plugins/registry.terraform.io");
+            // NAMESPACE/TYPE/VERSION/PLATFORM
+            for platform in WalkDir::new(&plugins).min_depth(4).max_depth(4).into_iter().flatten() {
+                for registry in REGISTRIES {
+                    let link = mirror.join(registry).join(platform.relative_path());
+                    fs::create_dir_all(link.parent().unwrap()).unwrap();
+                    std::os::unix::fs::symlink(platform.path(), link).unwrap();
+                }
             }
         }
         mirror

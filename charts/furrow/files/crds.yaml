@@ -559,6 +559,70 @@ spec:
                 - message: must not leave the source through ..
                   messageExpression: '''"'' + self + ''": '' + "must not leave the source through .."'
                   rule: '!(self + ''/'').matches(r''^(\.?/|(\.?[^/.]|\.\.[^/])[^/]*/(\.?/|(\.?[^/.]|\.\.[^/])[^/]*/(\.?/|(\.?[^/.]|\.\.[^/])[^/]*/(\.?/|(\.?[^/.]|\.\.[^/])[^/]*/(\.?/)*\.\./)*\.\./)*\.\./)*\.\./)*\.\./'')'
+              profiles:
+                additionalProperties:
+                  properties:
+                    operator:
+                      description: The operator's own identity, if a policy grants `operatorIdentity`.
+                      properties:
+                        roleArn:
+                          description: 'A role that the operator assumes for this Workspace. Default: none.'
+                          nullable: true
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must not be empty
+                            rule: self != ''
+                      type: object
+                    roleArn:
+                      description: A role that is assumed with `spec.credentials`.
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must not be empty
+                        rule: self != ''
+                    secretRef:
+                      description: |-
+                        A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`, and perhaps
+                        `AWS_SESSION_TOKEN`, `AWS_REGION` and `AWS_ENDPOINT_URL`.
+                      properties:
+                        name:
+                          description: The name of the object.
+                          maxLength: 253
+                          type: string
+                          x-kubernetes-validations:
+                          - message: 'must be the name of an object: lower-case letters, digits, - and .'
+                            messageExpression: '''"'' + self + ''": '' + "must be the name of an object: lower-case letters, digits, - and ."'
+                            rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                      required:
+                      - name
+                      type: object
+                    webIdentity:
+                      description: A role that trusts a ServiceAccount of this namespace.
+                      properties:
+                        roleArn:
+                          description: 'The role. Default: the ServiceAccount''s annotation `eks.amazonaws.com/role-arn`.'
+                          nullable: true
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must not be empty
+                            rule: self != ''
+                        serviceAccountName:
+                          description: The ServiceAccount whose token is exchanged for the role.
+                          maxLength: 253
+                          type: string
+                          x-kubernetes-validations:
+                          - message: 'must be the name of an object: lower-case letters, digits, - and .'
+                            messageExpression: '''"'' + self + ''": '' + "must be the name of an object: lower-case letters, digits, - and ."'
+                            rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                      required:
+                      - serviceAccountName
+                      type: object
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set exactly one of roleArn, secretRef, webIdentity and operator
+                    rule: '[has(self.roleArn), has(self.secretRef), has(self.webIdentity), has(self.operator)].exists_one(it, it)'
+                description: The identity behind each name that a provider block or a backend gives as its `profile`.
+                maxProperties: 100
+                type: object
               requests:
                 description: One-off operations. Each id runs once, so a request can stay in Git.
                 items:
@@ -793,6 +857,12 @@ spec:
                     rule: self != ''
                 maxItems: 1000
                 type: array
+              terragrunt:
+                description: |-
+                  Whether `path` is run as a Terragrunt unit. Default: true if it has a `terragrunt.hcl` and
+                  no module.
+                nullable: true
+                type: boolean
               varFiles:
                 description: Variable files, relative to the root module. They override its automatic ones.
                 items:

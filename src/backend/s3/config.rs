@@ -247,7 +247,11 @@ fn with_scheme(address: String) -> String {
 
 fn transport(read: &mut Reader, context: &Context) -> Transport {
     const BUNDLE: &str = "custom_ca_bundle";
-    let bundle = read.string(BUNDLE).or(context.identity.variable("AWS_CA_BUNDLE"));
+    let (named, inherited) = (read.string(BUNDLE), context.identity.variable("AWS_CA_BUNDLE"));
+    // This process's own variable may name any file of its machine.
+    let is_own = named.is_none() && context.identity.is_ambient();
+    let confine = context.confine.clone().filter(|_| !is_own);
+    let (bundle, context) = (named.or(inherited), &Context { confine, ..context.clone() });
     Transport {
         http_proxy: read.string_or_empty("http_proxy"),
         https_proxy: read.string_or_empty("https_proxy"),

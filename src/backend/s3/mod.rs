@@ -64,6 +64,7 @@ impl Bucket {
         let clients = context.identity.clients(&config.aws).await.map_err(|error| {
             let setting = match error {
                 aws::Error::NotAllowed(setting) => Some(setting),
+                aws::Error::NoProfile { .. } => Some("profile"),
                 _ => None,
             };
             let error = Diagnostic::error(format!("Cannot reach the s3 backend: {error}"));

@@ -107,6 +107,11 @@ impl Object {
         let checksum = move || is_wanted.then(|| BASE64_STANDARD.encode(Sha256::digest(content)));
         let checksum = off_workers(checksum).await?;
         let mut outcome = self.send(bytes, checksum.clone(), Some(condition)).await;
+        if let Condition::Unchanged(etag) = condition
+            && let Some(bare) = self.misread(etag, &outcome).await?
+        {
+            outcome = self.send(bytes, checksum.clone(), Some(Condition::Unchanged(bare))).await;
+        }
         // Some stores that resemble S3 have no conditional writes. The lock is then the only guard,
         // as it is for the CLIs.
         if !matches!(condition, Condition::Nobody)
@@ -128,6 +133,9 @@ impl Object {
     /// False if the object no longer has this ETag, where the store can tell.
     pub async fn delete_unchanged(&self, etag: &str) -> Result<bool, Error> {
         let mut outcome = self.send_delete(Some(etag).filter(|it| !it.is_empty())).await;
+        if let Some(bare) = self.misread(etag, &outcome).await? {
+            outcome = self.send_delete(Some(bare)).await;
+        }
         if outcome.as_ref().is_err_and(|it| it.status == Some(501)) {
             outcome = self.send_delete(None).await;
         }
@@ -167,6 +175,20 @@ impl Object {
         }
         versions.truncate(MAX_VERSIONS);
         Ok(versions)
+    }
+
+    /// `etag` without its quotes, if the store has refused it although the object still has it. Ceph
+    /// and DigitalOcean Spaces take an ETag in `If-Match` only in that form.
+    async fn misread<'a, T: Sync>(
+        &self,
+        etag: &'a str,
+        outcome: &Result<T, Failure>,
+    ) -> Result<Option<&'a str>, Error> {
+        let bare = etag.trim_matches('"');
+        if bare == etag || !outcome.as_ref().is_err_and(|it| it.status == Some(412)) {
+            return Ok(None);
+        }
+        Ok((self.get().await?.known.etag.as_deref() == Some(etag)).then_some(bare))
     }
 
     async fn send_delete(&self, etag: Option<&str>) -> Result<(), Failure> {

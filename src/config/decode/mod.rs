@@ -28,7 +28,7 @@ fn decode(files: &[Arc<Source>]) -> Result<(Module, Diagnostics), Diagnostics> {
     let mut reader = Reader::default();
     let gathered = gather::gather(files, &mut reader);
     // A module for another version may well have other errors, and this one explains them.
-    terraform::check_version(&gathered.terraform)?;
+    reader.problems.extend(terraform::check_version(&gathered.terraform)?);
     let mut module = Module { dir: ".".to_owned(), locals: gathered.locals, ..Module::default() };
     terraform::decode(&gathered.terraform, &mut module, &mut reader);
     for block in &gathered.blocks {

@@ -49,7 +49,16 @@ pub(super) fn removed(block: &Block, module: &mut Module, reader: &mut Reader) -
 }
 
 pub(super) fn import(block: &Block, module: &mut Module, reader: &mut Reader) -> Option<()> {
-    let content = reader.content(&block.body, Shape(&["to", "id", "for_each", "provider"], &[]));
+    const IMPORT: Shape = Shape(&["to", "id", "identity", "for_each", "provider"], &[]);
+    let content = reader.content(&block.body, IMPORT);
+    let identity = content.expr("identity");
+    if let Some((identity, _)) = identity.zip(content.expr("id")) {
+        return reader.error(
+            "An import takes an id or an identity",
+            "Remove one.",
+            identity.span(),
+        );
+    }
     let to = reader.required(&content, "to", block)?;
     let Some(Destination { calls, resource, key }) = destination(to) else {
         let detail = "Name an instance of a managed resource, as in `aws_vpc.main[each.key]`.";
@@ -61,7 +70,8 @@ pub(super) fn import(block: &Block, module: &mut Module, reader: &mut Reader) ->
         to: resource.in_module(&path.into_iter().collect()),
         module_keys,
         key,
-        id: reader.required(&content, "id", block)?.clone(),
+        id: identity.or_else(|| reader.required(&content, "id", block))?.clone(),
+        by_identity: identity.is_some(),
         for_each: content.expr("for_each").cloned(),
         provider: ProviderConfig::default_for(provider),
         provider_name: content.expr("provider").and_then(|expr| reader.provider_name(expr)),

@@ -17,8 +17,11 @@ const TERRAFORM: Shape = Shape(
     ],
 );
 
-/// Holds Furrow to the `required_version` arguments of the last layer that has any.
-pub(super) fn check_version(layers: &[Vec<Block>]) -> Result<(), Diagnostics> {
+/// Checks the `required_version` arguments of the last layer that has any, and gives the warnings.
+///
+/// In a `.tf` file, the argument may be about Terraform's versions, which are numbered otherwise
+/// than OpenTofu's. So only in a `.tofu` file is it an error if it excludes Furrow's.
+pub(super) fn check_version(layers: &[Vec<Block>]) -> Result<Diagnostics, Diagnostics> {
     let mut reader = Reader::default();
     let mut in_force = Vec::new();
     for layer in layers {
@@ -33,15 +36,20 @@ pub(super) fn check_version(layers: &[Vec<Block>]) -> Result<(), Diagnostics> {
         let Some(text) = reader.string(&expr, &name) else { continue };
         match Constraint::for_module(&text) {
             Ok(constraint) if constraint.allows(&ours) => {}
-            Ok(_) => reader.refuse(
-                format!("This module requires version {text}"),
-                format!("Furrow reads the language of version {ours}."),
-                expr.span(),
-            ),
+            Ok(_) => {
+                let file = expr.span().source().name.trim_end_matches(".json");
+                let summary = format!("This module requires version {text}");
+                let problem = match file.ends_with(".tofu") {
+                    true => Diagnostic::error(summary),
+                    false => Diagnostic::warning(summary),
+                };
+                let detail = format!("Furrow reads the language of OpenTofu {ours}.");
+                reader.problems.push(problem.detail(detail).at(expr.span()));
+            }
             Err(why) => reader.refuse(format!("Invalid required_version: {why}"), "", expr.span()),
         }
     }
-    reader.problems.or(())
+    if reader.problems.has_errors() { Err(reader.problems) } else { Ok(reader.problems) }
 }
 
 /// A later layer replaces the backend, and the requirements one by one.
@@ -119,7 +127,15 @@ fn requirement(entry: &Attribute, reader: &mut Reader) -> Option<Requirement> {
 
 fn provider(source: &str, span: &Span, reader: &mut Reader) -> Option<Provider> {
     let refuse = |why| reader.refuse(format!("Invalid provider: {why}"), "", span);
-    source.parse::<Provider>().map_err(refuse).ok()
+    let provider = source.parse::<Provider>().map_err(refuse).ok()?;
+    if &*provider.namespace == "-" {
+        return reader.error(
+            "Invalid provider: its namespace is `-`",
+            "Only old states have that.",
+            span,
+        );
+    }
+    Some(provider)
 }
 
 pub(super) fn provider_version(expr: &Expr, reader: &mut Reader) -> Option<Constraint> {

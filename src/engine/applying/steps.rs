@@ -56,7 +56,7 @@ impl<'a> Applier<'_, 'a> {
         let Some(value) = subject.excuse_check(subject.read_data(config).await)? else {
             return Ok(Value::DYNAMIC);
         };
-        let object = subject.store(&value, &[], state::Object::default())?;
+        let object = subject.store_data(&value)?;
         self.ledger
             .edit_quietly(|state| state.set(&change.address, None, &change.provider, object));
         Ok(value)
@@ -70,11 +70,14 @@ impl<'a> Applier<'_, 'a> {
     ) -> Outcome<Value> {
         let stored = self.ledger.read().current(&change.address).cloned();
         let stored = stored.ok_or_else(|| subject.blame(out_of_step(&change.address)))?;
-        let prior = Object::new(change.before.clone(), stored.private.clone());
+        let prior = Object {
+            value: change.before.clone(),
+            private: stored.private.clone(),
+            identity: stored.identity.clone(),
+        };
         let planned = plan_again(subject, change, &prior, config).await?;
         let record = |object: &Object| {
-            let base = state::Object { identity: stored.identity.clone(), ..fresh_object(change) };
-            let object = subject.store(&object.value, &object.private, base)?;
+            let object = subject.store(object, fresh_object(change))?;
             self.ledger.edit(|state| state.set(&change.address, None, &change.provider, object));
             Outcome::Ok(())
         };
@@ -122,7 +125,7 @@ impl<'a> Applier<'_, 'a> {
                 (*errors, *fate) =
                     (errors.iter().cloned().map(namesake::explain).collect(), Fate::NotMade);
             }
-            let (Object { value, private, .. }, errors) = sent.map_err(|(errors, fate)| {
+            let (made, errors) = sent.map_err(|(errors, fate)| {
                 tell(fate);
                 errors
             })?;
@@ -132,8 +135,8 @@ impl<'a> Applier<'_, 'a> {
                 tainted: provisioned || !errors.is_empty(),
                 ..fresh_object(change)
             };
-            let object =
-                subject.store(&value, &private, base).inspect_err(|_| tell(Fate::Unknown))?;
+            let object = subject.store(&made, base).inspect_err(|_| tell(Fate::Unknown))?;
+            let value = made.value;
             self.ledger.edit(|state| {
                 self.deposed.borrow_mut().extend(state.depose(address).map(|key| (at, key)));
                 state.set(address, None, &change.provider, object);
@@ -178,7 +181,11 @@ impl<'a> Applier<'_, 'a> {
             let private =
                 if change.action == Action::Delete { &change.private } else { &stored.private };
             let (null, before) = (subject.null(), change.before.unmarked_deep());
-            let planned = Object::new(null.clone(), private.clone());
+            let planned = Object {
+                value: null.clone(),
+                private: private.clone(),
+                identity: stored.identity.clone(),
+            };
             let reply = subject.client.apply(subject.ty(), &before, &planned, &null).await;
             let (result, errors) = subject.sort_out(&[&change.before], reply);
             let Some(left) = result.map(|it| it.object).filter(|it| !it.value.is_null()) else {
@@ -187,7 +194,7 @@ impl<'a> Applier<'_, 'a> {
                 return Ok(());
             };
             let value = subject.marked(&left.value.unknown_as_null(), &[&change.before]);
-            let object = subject.store(&value, &left.private, (*stored).clone())?;
+            let object = subject.store(&Object { value, ..left }, (*stored).clone())?;
             self.ledger.edit(|state| state.set(address, deposed, &change.provider, object));
             errors.or(())?;
             Err(subject.fault("The provider says that the object still exists", &[]))

@@ -200,12 +200,16 @@ impl<'a> Pass<'a> {
         self.diagnostics.take().deduplicated()
     }
 
-    /// Fails if a file of the source could not be copied, as it may then have seemed to be absent.
+    /// Fails if a file of the source could not be had, as it may then have seemed to be absent.
     pub fn check_source(&self) -> Outcome {
-        let checked = self.engine.confine.as_ref().map_or(Ok(()), |source| source.check());
-        checked.map_err(|why| {
-            Diagnostic::error(format!("The run cannot go on: {why}")).transient().into()
-        })
+        let Some(source) = &self.engine.confine else { return Ok(()) };
+        let (why, transient) = match (source.check(), source.withheld()) {
+            (Err(why), _) => (why.to_string(), true),
+            (Ok(()), Some(withheld)) => (withheld.to_string(), withheld.may_pass),
+            (Ok(()), None) => return Ok(()),
+        };
+        let error = Diagnostic::error(format!("The run cannot go on: {why}"));
+        Err(Diagnostic { transient, ..error }.into())
     }
 
     pub fn go_on(&self) -> Outcome {

@@ -187,7 +187,14 @@ impl Subject<'_, '_> {
     /// A stored object as a value of today's schema, with its marks.
     pub async fn upgrade(&self, object: &state::Object) -> Outcome<provider::Object> {
         let value = self.settle(&[], self.client.upgrade(self.ty(), stored_form(object)).await)?;
-        Ok(self.revive(provider::Object::new(value, object.private.clone()), object))
+        let identity = match &object.identity {
+            Some(stored) => {
+                self.settle(&[], self.client.upgrade_identity(self.ty(), stored).await)?
+            }
+            None => None,
+        };
+        Ok(self
+            .revive(provider::Object { value, private: object.private.clone(), identity }, object))
     }
 
     /// `fresh` with the marks that the state remembers for `stored`.
@@ -207,9 +214,16 @@ impl Subject<'_, '_> {
         self.observed(Operation::Refresh, &prior.value, read, |found| Some(&found.value)).await
     }
 
-    /// The remote object `id`, as a refresh finds it.
-    pub async fn import(&self, id: &str) -> Outcome<provider::Object> {
-        let import = async { self.settle(&[], self.client.import(self.ty(), id).await) };
+    /// The remote object that `key` names, as a refresh finds it. The key is an id if it is a string,
+    /// and otherwise an identity.
+    pub async fn import(&self, key: &Value) -> Outcome<provider::Object> {
+        let import = async {
+            let reply = match key.as_str() {
+                Some(id) => self.client.import(self.ty(), id).await,
+                None => self.client.import_by_identity(self.ty(), key).await,
+            };
+            self.settle(&[], reply)
+        };
         let stub =
             self.observed(Operation::Import, &Value::NULL, import, |it| Some(&it.value)).await?;
         let found = self.refresh(&stub).await?;
@@ -252,14 +266,14 @@ impl Subject<'_, '_> {
         marked_like(&self.schema.block, value, sources)
     }
 
-    /// `base` with `value` for its attributes.
-    pub fn store(
-        &self,
-        value: &Value,
-        private: &[u8],
-        base: state::Object,
-    ) -> Outcome<state::Object> {
-        let block = &self.schema.block;
+    /// What a data source has read, as the state keeps it.
+    pub fn store_data(&self, value: &Value) -> Outcome<state::Object> {
+        self.store(&provider::Object::new(value.clone(), Vec::new()), Default::default())
+    }
+
+    /// `base` with the attributes, the private bytes and the identity of `object`.
+    pub fn store(&self, object: &provider::Object, base: state::Object) -> Outcome<state::Object> {
+        let (block, provider::Object { value, private, identity }) = (&self.schema.block, object);
         let text = json::encode(&block.without_write_only(value), block.implied_type());
         let text = text.map_err(|why| why.to_string());
         let text = text.and_then(|text| Json::new(&text).map_err(|why| why.to_string())).map_err(
@@ -280,7 +294,8 @@ impl Subject<'_, '_> {
             schema_version: self.schema.version,
             attributes: Attributes::Json(text),
             sensitive,
-            private: private.into(),
+            private: private.clone(),
+            identity: identity.clone(),
             provider_key: self.provider_key.clone(),
             ..base
         })

@@ -48,6 +48,8 @@ pub(super) struct Graph {
     /// the managed resources that it names.
     waits: HashMap<usize, Vec<usize>>,
     index: HashMap<Node, usize>,
+    /// The nodes that have a reference to nothing, and so cannot be evaluated.
+    pub mistaken: HashSet<usize>,
 }
 
 impl Graph {
@@ -57,11 +59,19 @@ impl Graph {
         state: &State,
         schemas: &Schemas,
     ) -> Result<(Self, Diagnostics), Diagnostics> {
+        let (graph, diagnostics) = Self::despite_mistakes(config, state, schemas)?;
+        if diagnostics.has_errors() { Err(diagnostics) } else { Ok((graph, diagnostics)) }
+    }
+
+    /// As [`Graph::build`], but a reference to nothing only lacks its edge, and its error comes beside
+    /// the graph. Such a graph is good for finding the other mistakes, and for nothing else.
+    pub fn despite_mistakes(
+        config: &Config,
+        state: &State,
+        schemas: &Schemas,
+    ) -> Result<(Self, Diagnostics), Diagnostics> {
         let mut graph = Self::default();
-        let diagnostics = references::connect(&mut graph, config, schemas);
-        if diagnostics.has_errors() {
-            return Err(diagnostics);
-        }
+        let mut diagnostics = references::connect(&mut graph, config, state, schemas);
         for (address, resource) in state.resources() {
             let block = address.config();
             if config.resource(&block).is_none() {
@@ -76,7 +86,11 @@ impl Graph {
         let groups = walk::components(&graph.needs);
         let cycles = groups.iter().filter_map(|group| walk::cycle(&graph.needs, group));
         let cycles: Diagnostics = cycles.map(|cycle| graph.describe(config, &cycle)).collect();
-        cycles.or((graph, diagnostics))
+        if cycles.is_empty() {
+            return Ok((graph, diagnostics));
+        }
+        diagnostics.extend(cycles);
+        Err(diagnostics)
     }
 
     pub fn find(&self, node: &Node) -> Option<usize> {

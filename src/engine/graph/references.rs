@@ -3,18 +3,28 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::{Graph, Node};
-use crate::addr::{self, InstanceKey, Mode, Name};
-use crate::config::{Condition, Config, Import, Module, Repetition, Resource, When};
+use crate::addr::{self, InstanceKey, Mode, Name, ProviderConfig};
+use crate::config::{Condition, Config, Import, Module, Repetition, Resource};
 use crate::diag::{Diagnostic, Diagnostics};
 use crate::engine::Schemas;
 use crate::lang::{Expr, Reference, Subject};
 use crate::provider::{Block, Nesting};
+use crate::state::State;
 use crate::value::Step;
 
 /// Adds every block of `config` to `graph`.
-pub(super) fn connect(graph: &mut Graph, config: &Config, schemas: &Schemas) -> Diagnostics {
+pub(super) fn connect(
+    graph: &mut Graph,
+    config: &Config,
+    state: &State,
+    schemas: &Schemas,
+) -> Diagnostics {
+    let resources = config.modules.values().flat_map(|module| module.resources.values());
+    let imports = config.root().imports.iter().map(|it| &it.provider);
+    let stored = state.resources().values().map(|it| &it.provider);
+    let used = resources.map(|it| &it.provider).chain(imports).chain(stored).collect();
     let (diagnostics, unkeyed) = Default::default();
-    let mut builder = Builder { graph, config, schemas, diagnostics, unkeyed };
+    let mut builder = Builder { graph, config, schemas, used, diagnostics, unkeyed };
     config.modules.values().for_each(|module| builder.module(module));
     config.root().imports.iter().for_each(|import| builder.import(import));
     let Builder { graph, diagnostics, unkeyed, .. } = builder;
@@ -26,6 +36,8 @@ struct Builder<'a> {
     graph: &'a mut Graph,
     config: &'a Config,
     schemas: &'a Schemas,
+    /// The provider configurations that something needs. Any other block is not even evaluated.
+    used: HashSet<&'a ProviderConfig>,
     diagnostics: Diagnostics,
     /// The edges that need a resource as a whole.
     unkeyed: HashSet<(usize, usize)>,
@@ -57,7 +69,9 @@ impl Builder<'_> {
         for (name, variable) in &module.variables {
             let value = member(self, Node::Variable(path.clone(), name.clone()));
             if let Some((parent, block)) = caller {
-                self.exprs(value, parent, block.arguments.get(name).map(|it| &it.expr));
+                let argument = block.arguments.get(name);
+                self.exprs(value, parent, argument.map(|it| &it.expr));
+                self.diagnostics.extend(argument.and_then(|it| variable.deprecation(&it.span)));
             }
             if !variable.validations.is_empty() {
                 let node = member(self, Node::Validation(path.clone(), name.clone()));
@@ -79,6 +93,9 @@ impl Builder<'_> {
             self.exprs(node, module, expressions(&check.asserts));
         }
         for block in &module.providers {
+            if !self.used.contains(&block.address) {
+                continue;
+            }
             let node = member(self, Node::Provider(block.address.clone()));
             self.exprs(node, module, block.repetition.expr());
             let references = block.body.references(&mut self.diagnostics);
@@ -114,11 +131,7 @@ impl Builder<'_> {
         }
 
         // What runs at destroy time may name nothing but its own object.
-        let provisioners = resource.provisioners.iter().filter(|it| it.when == When::Create);
-        let bodies = provisioners.flat_map(|provisioner| {
-            let connections = resource.connection.iter().chain(&provisioner.connection);
-            connections.map(|connection| &connection.body).chain([&provisioner.body])
-        });
+        let bodies = resource.creation_bodies();
         let mut references: Vec<_> =
             bodies.flat_map(|body| body.references(&mut self.diagnostics)).collect();
         references.retain(|it| !matches!(&it.subject, Subject::Resource(own) if own == address));
@@ -154,6 +167,7 @@ impl Builder<'_> {
         for reference in references {
             let checked = check_reference(module, self.schemas, reference);
             let checked = checked.and_then(|()| self.check_visible(node, module, reference));
+            self.graph.mistaken.extend(checked.is_err().then_some(node));
             if self.diagnostics.keep(checked).is_some()
                 && let Some(needed) = self.node_for(node, module, reference)
             {

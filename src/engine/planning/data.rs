@@ -32,7 +32,7 @@ impl<'a> Planner<'_, 'a> {
             reason = resource.check.as_ref().map(|_| Reason::ReadBecauseCheckNested);
         }
         if let Some(value) = &read {
-            let object = subject.store(value, &[], Default::default())?;
+            let object = subject.store_data(value)?;
             self.prior.borrow_mut().set(address, None, &subject.provider, object);
         }
         let value: Value = read.unwrap_or_else(|| {

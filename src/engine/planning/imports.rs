@@ -14,14 +14,25 @@ use crate::engine::{Change, Engine, Import, PlanMode, PlanOptions, Schemas};
 use crate::lang::Expr;
 use crate::provider::Object;
 use crate::state::State;
-use crate::value::{Marks, Step, Type, Value};
+use crate::value::{Marks, Step, Type, Value, json};
 
 /// What `import` blocks ask for, by the instance that is to hold it.
 pub(super) type Wanted<'a> = BTreeMap<AbsInstance, Request<'a>>;
 
 pub(super) struct Request<'a> {
-    pub id: String,
+    /// An id or an identity, known and without marks.
+    key: Value,
     block: &'a config::Import,
+}
+
+impl Request<'_> {
+    /// What the plan says of it.
+    pub fn planned(&self, generate: bool) -> Import {
+        let id = self.key.as_str().map(String::from);
+        let by_identity = id.is_none();
+        let id = id.or_else(|| json::encode_plain(&self.key).ok()).unwrap_or_default();
+        Import { id, by_identity, generate }
+    }
 }
 
 impl<'a> Planner<'_, 'a> {
@@ -35,7 +46,7 @@ impl<'a> Planner<'_, 'a> {
             for each in repetitions(&outer, import.for_each.as_ref())? {
                 let scope = outer.within(each);
                 let address = destination(&scope, import)?;
-                let request = Request { id: id(&scope, &import.id)?, block: import };
+                let request = Request { key: key(&scope, import)?, block: import };
                 if self.is_targeted(&address)
                     && let Some(first) = wanted.insert(address.clone(), request)
                 {
@@ -61,10 +72,10 @@ impl<'a> Planner<'_, 'a> {
         subject: &Subject<'_, 'a>,
         request: &Request<'a>,
     ) -> Outcome<Object> {
-        let found = subject.import(&request.id).await.map_err(|errors| {
+        let found = subject.import(&request.key).await.map_err(|errors| {
             errors.into_iter().map(|error| error.at(&request.block.span)).collect::<Diagnostics>()
         })?;
-        let object = subject.store(&found.value, &found.private, Default::default())?;
+        let object = subject.store(&found, Default::default())?;
         self.prior.borrow_mut().set(&subject.address, None, &subject.provider, object);
         Ok(found)
     }
@@ -82,10 +93,7 @@ impl<'a> Planner<'_, 'a> {
                 self.run.subject(address, &request.block.provider, &InstanceKey::None).await?;
             let found = self.adopt(&subject, &request).await?;
             let unchanged = self.no_change(&subject.address, &subject.provider, found.value);
-            self.record(Change {
-                import: Some(Import { id: request.id, generate: true }),
-                ..unchanged
-            })
+            self.record(Change { import: Some(request.planned(true)), ..unchanged })
         };
         self.run.for_each(wanted, import).await
     }
@@ -128,8 +136,8 @@ pub(in crate::engine) async fn import_one(
         };
         let scope = run.scope(&frame).within(each.ok_or_else(|| undeclared(&address))?);
         let subject = scope.subject(block, address.clone()).await?;
-        let found = subject.import(id).await?;
-        subject.store(&found.value, &found.private, Default::default())
+        let found = subject.import(&id.into()).await?;
+        subject.store(&found, Default::default())
     };
     let object = if run.has_failed() { None } else { run.keep(import.await) };
     let diagnostics = run.finish().await;
@@ -198,10 +206,20 @@ pub(super) fn instance_key(scope: &Scope<'_, '_>, expr: &Expr) -> Outcome<Instan
     })
 }
 
-fn id(scope: &Scope<'_, '_>, expr: &Expr) -> Outcome<String> {
-    match settled(scope, expr, &Type::String, "id")?.as_str() {
-        Some(id) if !id.is_empty() => Ok(id.into()),
-        _ => Err(Diagnostic::error("The id is empty").at(expr.span()).into()),
+fn key(scope: &Scope<'_, '_>, import: &config::Import) -> Outcome<Value> {
+    let (expr, refuse) =
+        (&import.id, |why| Err(Diagnostic::error(why).at(import.id.span()).into()));
+    if !import.by_identity {
+        let id = settled(scope, expr, &Type::String, "id")?.unmarked_deep();
+        return if id.as_str() == Some("") { refuse("The id is empty") } else { Ok(id) };
+    }
+    let identity = settled(scope, expr, &Type::Dynamic, "identity")?;
+    if identity.as_entries().is_none() || !identity.is_wholly_known() {
+        return refuse("The identity must be an object that is known while planning");
+    }
+    match identity.deep_marks().hides() {
+        true => refuse("The identity may not be sensitive, ephemeral or from a Secret"),
+        false => Ok(identity),
     }
 }
 

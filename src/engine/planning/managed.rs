@@ -2,12 +2,13 @@
 
 use super::{Declared, Planner, Shared};
 use crate::addr::{AbsInstance, InstanceKey};
-use crate::config::Trigger;
-use crate::diag::Diagnostic;
-use crate::engine::eval::{Outcome, Scope, Subject};
+use crate::config::{Resource, Trigger};
+use crate::diag::{Diagnostic, Diagnostics};
+use crate::engine::eval::{Frame, Outcome, Scope, Subject};
 use crate::engine::order::merged;
 use crate::engine::propose::Proposal;
-use crate::engine::{Action, Change, Import, PlanMode, Reason};
+use crate::engine::{Action, Change, PlanMode, Reason};
+use crate::lang::{self, Reference};
 use crate::provider::Object;
 use crate::value::{Marks, Value};
 
@@ -39,6 +40,7 @@ impl<'a> Planner<'_, 'a> {
             return scope.postconditions(resource, key, &value);
         }
 
+        check_own_references(&frame, resource)?;
         let config = scope.arguments(resource, &subject.schema.block)?;
         subject.validate(&config).await?;
         let forced = match stored {
@@ -47,7 +49,7 @@ impl<'a> Planner<'_, 'a> {
             _ => self.options.replace.contains(address).then_some(Reason::ReplaceByRequest),
         };
         let mut change = self.compare(&subject, shared, current, &config, forced).await?;
-        change.import = wanted.map(|import| Import { id: import.id.clone(), generate: false });
+        change.import = wanted.map(|import| import.planned(false));
         self.hide_secrets(&subject, &mut change, &config);
         self.remember(shared, address, change.action == Action::NoOp);
         frame.set_instance(&resource.address, key, change.after.clone());
@@ -170,4 +172,20 @@ impl<'a> Planner<'_, 'a> {
         };
         Ok(differs && (*action == Action::Update || action.replaces()))
     }
+}
+
+/// Refuses a provisioner that names all instances of its own resource, if there are several. Each
+/// would have to be made before the others.
+fn check_own_references(frame: &Frame<'_>, resource: &Resource) -> Outcome {
+    let is_whole = |it: &Reference| {
+        matches!(&it.subject, lang::Subject::Resource(own) if *own == resource.address)
+            && it.key() == InstanceKey::None
+    };
+    let bodies = resource.creation_bodies();
+    let whole = bodies.flat_map(|body| body.references(&mut Diagnostics::new())).find(is_whole);
+    let count = || frame.expansion(&resource.address, |it| it.keys().len());
+    let Some(whole) = whole.filter(|_| count() > Some(1)) else { return Ok(()) };
+    let summary = format!("The instances of {} depend on each other", resource.address);
+    let detail = "This provisioner names them all, which makes a cycle. Use `self` for its own.";
+    Err(Diagnostic::error(summary).detail(detail).at(&whole.span).into())
 }

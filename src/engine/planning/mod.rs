@@ -44,7 +44,7 @@ pub(super) async fn plan(
 ) -> Outcome<Plan> {
     check_options(&options)?;
     let moves = Moves::apply(&engine.config, &mut state, &options)?;
-    let (graph, mut diagnostics) = Graph::build(&engine.config, &state, &schemas)?;
+    let (graph, mut diagnostics) = Graph::despite_mistakes(&engine.config, &state, &schemas)?;
     diagnostics.extend(validate(engine, &graph, &schemas, Depth::Schemas).await);
     if diagnostics.has_errors() {
         return Err(diagnostics.deduplicated());

@@ -20,8 +20,13 @@ impl Planner<'_, '_> {
             None => subject.upgrade(stored).await?,
             Some(origin) => {
                 let (provider, ty) = (&origin.provider, &*origin.address.resource.ty);
-                let from =
-                    Moved { provider, ty, stored: stored_form(stored), private: &stored.private };
+                let from = Moved {
+                    provider,
+                    ty,
+                    stored: stored_form(stored),
+                    private: &stored.private,
+                    identity: stored.identity.as_ref(),
+                };
                 let moved =
                     subject.settle(&[], subject.client.move_state(subject.ty(), from).await)?;
                 subject.revive(moved, stored)
@@ -51,10 +56,12 @@ impl Planner<'_, '_> {
             self.prior.borrow_mut().remove(address, deposed);
             return Ok(None);
         }
-        let mut object = subject.store(&found.value, &found.private, stored.clone())?;
+        let mut object = subject.store(&found, stored.clone())?;
         // The same value in another writer's words, as with a set's order, is nothing to write.
+        // A text of another length lacks attributes that the schema has gained, or has ones it has lost.
         if !changed
             && object.attributes != stored.attributes
+            && stored_form(&object).json.len() == stored_form(stored).json.len()
             && decode(stored, &subject.schema).is_some_and(|value| value.same_as(&found.value))
         {
             object.attributes = stored.attributes.clone();

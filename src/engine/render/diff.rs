@@ -152,14 +152,11 @@ impl<'a> Pair<'a> {
         Some((side(self.before)?, side(self.after)?))
     }
 
-    /// JSON and text of several lines are compared part by part, unless that would show no change.
+    /// JSON is compared part by part. So is text of several lines, unless that would show no change.
     fn strings(&self) -> Option<Shape> {
         let changed = self.sign() == Sign::Change;
         if let Some((before, after)) = self.both(|value| embedded_json(value.as_str()?)) {
-            let inner = Pair::new(before.as_ref(), after.as_ref()).value();
-            if !changed || inner.sign == Sign::Change {
-                return Some(Shape::Json(inner.into()));
-            }
+            return Some(Shape::Json(Pair::new(before.as_ref(), after.as_ref()).value().into()));
         }
         let (before, after) = self.both(|value| lines(value.as_str()?))?;
         let (before, after) = (before.unwrap_or_default(), after.unwrap_or_default());

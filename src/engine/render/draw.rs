@@ -119,6 +119,9 @@ impl Page {
                 return self.shape(depth, after, ending);
             }
             Shape::Lines(_) => ("<<-EOT", "EOT", false),
+            Shape::Json(inner) if diff.sign == Sign::Change && inner.sign == Sign::Same => {
+                ("jsonencode( # only whitespace or the order of keys changes", ")", false)
+            }
             Shape::Json(_) => ("jsonencode(", ")", false),
             Shape::List(items) | Shape::Set(items) => ("[", "]", items.is_empty()),
             Shape::Map(entries) | Shape::Object(entries) => ("{", "}", entries.is_empty()),
@@ -150,7 +153,7 @@ impl Page {
                 }
             }
             Shape::Json(inner) => {
-                self.margin(depth, if changed { "~" } else { "" });
+                self.margin(depth, if inner.sign == Sign::Change { "~" } else { "" });
                 self.value(depth, inner, false);
             }
             Shape::List(items) => {

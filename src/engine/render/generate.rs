@@ -10,7 +10,7 @@ use crate::value::{Step, Value, quote};
 /// The file that `-generate-config-out` writes. It is empty if there is nothing to write.
 pub fn generated_config(plan: &Plan, config: &Config) -> String {
     let blocks = plan.changes.iter().filter_map(|change| {
-        let id = quote(&change.import.as_ref()?.id);
+        let id = change.import.as_ref()?.shown();
         Some(format!("\n# Imported from {id}.\n{}\n", generated_block(plan, config, change)?))
     });
     match blocks.collect::<String>() {

@@ -205,7 +205,8 @@ fn changed(address: &AbsInstance, from: Option<&AbsInstance>, provider: &Provide
 }
 
 fn resource_change(change: &Change, generated: Option<String>) -> Fields {
-    let importing = change.import.as_ref().map(|it| Fields::default().with("id", it.id.as_str()));
+    let importing = change.import.as_ref().map(|import| import.field());
+    let importing = importing.map(|(field, value)| Fields::default().serialised(field, &value));
     let inner = object_change(change.action, &change.before, &change.after)
         .list("replace_paths", change.replace_paths.iter().map(path))
         .maybe("importing", importing)

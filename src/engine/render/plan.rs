@@ -5,7 +5,7 @@ use super::draw::{BOLD, Page};
 use super::{Style, schema_of};
 use crate::addr::{InstanceKey, Mode};
 use crate::engine::{Action, Change, Drift, Plan, PlanMode, Reason};
-use crate::value::{Value, quote};
+use crate::value::Value;
 
 const LEGEND: [(Action, &str); 7] = [
     (Action::Create, "create"),
@@ -145,7 +145,7 @@ fn notes(change: &Change) -> impl Iterator<Item = String> {
         change.reason.and_then(|reason| explain(change, reason)).map(|it| format!("because {it}")),
         change.deposed.as_ref().map(|_| "left over from a replacement that did not finish".into()),
         change.moved_from.as_ref().filter(|_| acts).map(|from| format!("moved from {from}")),
-        import.map(|import| format!("imported from {}", quote(&import.id))),
+        import.map(|import| format!("imported from {}", import.shown())),
         import.filter(|it| it.generate).map(|_| "its configuration will be generated".into()),
         import.filter(|_| change.action.replaces()).map(|_| "WARNING: this destroys it".into()),
     ];

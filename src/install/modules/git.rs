@@ -6,6 +6,7 @@
 
 mod hosts;
 mod kept_clone;
+mod submodules;
 
 use std::fmt::Write as _;
 use std::fs::{self, File};
@@ -19,6 +20,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
+pub(super) use self::submodules::Submodules;
 use super::{parameter, without};
 use crate::install::access::{Keyring, is_loopback, redacted};
 use crate::install::error::{Error, Result};
@@ -37,6 +39,8 @@ const INHERITED: [&str; 7] = [
     "SSL_CERT_DIR",
     "GIT_SSL_CAINFO",
 ];
+/// These signs follow the name of a ref, and lead from it to an ancestor: `v1~2`, `main^`.
+pub(super) const ANCESTRY: [char; 2] = ['~', '^'];
 const MAX_OUTPUT_BYTES: u64 = 1000;
 
 /// Git, set up to work in one folder.
@@ -56,18 +60,20 @@ impl Session {
         &self,
         url: &Url,
         pinned: Option<&str>,
+        submodules: Submodules,
         files: &Path,
     ) -> Result<String> {
         let named = parameter(url, "ref").filter(|name| !name.is_empty());
         let reference = pinned.or(named.as_deref()).unwrap_or("HEAD");
         check_ref(reference)?;
-        let commit = self.following(url, self.git(url, files)?, |git| git.check_out(reference));
+        let git = self.git(url, files)?;
+        let commit = self.following(url, git, |git| git.check_out(reference, submodules));
         let commit = commit.map_err(cannot_get(url))?;
         for (path, _) in tree::entries(files)?.iter().filter(|(path, _)| path.ends_with(".git")) {
             tree::remove(&files.join(path))?;
         }
         Limits::MODULE.check_folder(files)?;
-        tree::check_links(files)?;
+        tree::withhold_unreadable(files)?;
         Ok(commit)
     }
 
@@ -166,9 +172,11 @@ impl Git {
         // In the order that Git itself prefers. After ^{} stands the commit that a tag names.
         let names = match name == "HEAD" || name.starts_with("refs/") {
             true => vec![format!("{name}^{{}}"), name.into()],
-            false => ["refs/tags/@^{}", "refs/tags/@", "refs/heads/@"]
+            false => ["refs/@^{}", "refs/@", "refs/tags/@^{}", "refs/tags/@", "refs/heads/@"]
                 .map(|form| form.replace('@', name))
-                .into(),
+                .into_iter()
+                .chain(branch_of_origin(name))
+                .collect(),
         };
         self.run(&["init", "--quiet", "--template="])?;
         let arguments = ["ls-remote", "origin"].into_iter().chain(names.iter().map(String::as_str));
@@ -180,19 +188,28 @@ impl Git {
         Ok(names.iter().find_map(find).map(|pair| pair[0].to_owned()))
     }
 
-    fn check_out(&self, reference: &str) -> Result<String> {
+    fn check_out(&self, reference: &str, submodules: Submodules) -> Result<String> {
         self.run(&["init", "--quiet", "--template="])?;
         let shallow =
             self.run(&["fetch", "--quiet", "--depth=1", "--no-tags", "origin", reference]);
         let commit = match shallow {
             Ok(_) => self.commit("FETCH_HEAD")?,
-            // Only the whole history shows what a short commit means, and some servers offer no less.
+            // Only the whole history shows what a short commit, `v1~1` or `origin/main` means, and some
+            // servers offer no less.
             Err(Error::Git(said))
                 if reference.bytes().all(|it| it.is_ascii_hexdigit())
+                    || reference.contains(ANCESTRY)
+                    || branch_of_origin(reference).is_some()
                     || said.contains("shallow") =>
             {
-                let all = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
-                self.run(&["fetch", "--quiet", "--update-head-ok", "origin", all[0], all[1]])?;
+                let all = [
+                    "+refs/heads/*:refs/heads/*",
+                    "+refs/heads/*:refs/remotes/origin/*",
+                    "+refs/tags/*:refs/tags/*",
+                ];
+                self.run(
+                    &[&["fetch", "--quiet", "--update-head-ok", "origin"], &all[..]].concat(),
+                )?;
                 match reference {
                     "HEAD" => self
                         .run(&["fetch", "--quiet", "origin", "HEAD"])
@@ -203,11 +220,7 @@ impl Git {
             Err(error) => return Err(error),
         };
         self.run(&["checkout", "--quiet", "--force", "--detach", &commit])?;
-        if self.hosts.are_limited() {
-            self.check_out_submodules(".", 0)?;
-        } else if self.folder.join(".gitmodules").exists() {
-            self.run(&["submodule", "--quiet", "update", "--init", "--recursive"])?;
-        }
+        self.check_out_submodules(".", submodules, 0)?;
         Ok(commit)
     }
 
@@ -367,6 +380,12 @@ impl Git {
             .map_err(Error::at(&path))?;
         Ok(path)
     }
+}
+
+/// The server's own name for what a clone calls `origin/BRANCH`.
+fn branch_of_origin(name: &str) -> Option<String> {
+    let branch = name.strip_prefix("remotes/").unwrap_or(name).strip_prefix("origin/")?;
+    Some(if branch == "HEAD" { branch.into() } else { format!("refs/heads/{branch}") })
 }
 
 fn check_ref(name: &str) -> Result<()> {

@@ -13,17 +13,20 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
-pub use root::{Checkout, Listings, Remote};
+pub use root::{Checkout, Listings, Remote, Retry};
 
 use super::access::redacted;
 use super::cache::Key;
 use super::error::{Error, Result};
 use super::{Mode, ModuleSelection, Session, hash, tree};
 use crate::config::{
-    LoadedModule, ModuleLoader, ModuleRequest, ModuleSource, Package, RemoteSource,
+    Constraint, LoadedModule, ModuleLoader, ModuleRequest, ModuleSource, Package, RemoteSource,
 };
 use crate::diag::Diagnostic;
 use crate::sandbox::{self, Sandbox, SourceDir};
+
+/// Part of the key of every package in the cache. Those of release 0.1.0 may hold pointers of Git LFS.
+const ENTRY_FORMAT: &str = "2";
 
 impl ModuleLoader for Session {
     fn load(&mut self, request: &ModuleRequest<'_>) -> Result<LoadedModule, Diagnostic> {
@@ -34,31 +37,16 @@ impl ModuleLoader for Session {
 
 impl Session {
     fn module(&mut self, request: &ModuleRequest<'_>) -> Result<LoadedModule> {
-        let (shown, exact, subdir) = match request.source {
-            ModuleSource::Local(path) => {
-                return Err(Error::Refused(format!("the path {path} needs no installing")));
-            }
-            ModuleSource::Remote(RemoteSource { package: Package::Directory(path), subdir }) => {
-                self.allow_local()?;
-                return Ok(LoadedModule {
-                    dir: path.join(find_folder(path, subdir)?),
-                    package: path.clone(),
-                });
-            }
-            ModuleSource::Remote(RemoteSource {
-                package: Package::Git(url) | Package::Http(url) | Package::S3(url),
-                subdir,
-            }) => (redacted(url), url.to_string(), subdir),
-            ModuleSource::Registry(source) => {
-                let name = location::registry_name(source);
-                (name.clone(), name, &source.subdir)
-            }
-        };
-        let name = match exact == shown {
-            true => format!("{shown} {}", request.version).trim_end().to_owned(),
-            false => format!("{shown} {}", &hash::of_texts(&[&exact])[..8]),
-        };
-
+        if let ModuleSource::Remote(RemoteSource { package: Package::Directory(path), subdir }) =
+            request.source
+        {
+            self.allow_local()?;
+            return Ok(LoadedModule {
+                dir: path.join(find_folder(path, subdir)?),
+                package: path.clone(),
+            });
+        }
+        let Names { shown, exact, name, subdir } = Names::of(request.source, request.version)?;
         let kept = self.chosen.modules.get(&name).or(self.previous.modules.get(&name)).cloned();
         if kept.is_none() && self.mode == Mode::Frozen {
             return Err(Error::Refused("its source or version is new; run `furrow init`".into()));
@@ -81,7 +69,7 @@ impl Session {
 
     fn module_key(&self, package: &str, revision: &str) -> Key {
         let holder = self.access.tenant().unwrap_or("").to_owned() + &self.hosts.key();
-        Key::new(&["module", &holder, package, revision])
+        Key::new(&["module", ENTRY_FORMAT, &holder, package, revision])
     }
 
     /// The cache's entry for what was `kept` if anything, and otherwise for the newest that fits.
@@ -103,7 +91,7 @@ impl Session {
         let files = stage.path().join("files");
         let pinned = kept.map(|it| it.revision.as_str());
         let revision = match &source.package {
-            Package::Git(url) => self.clone_git(url, pinned, &files)?,
+            Package::Git(url) => self.clone_git(url, pinned, git::Submodules::Required, &files)?,
             Package::Http(url) => self.download_http(url, &files)?,
             Package::S3(url) => self.download_s3(url, &files)?,
             Package::Directory(_) => {
@@ -116,6 +104,8 @@ impl Session {
                  change the source or its version, or run `furrow init -upgrade`"
             )));
         }
+        // An archive that was made from a repository may hold its pointers.
+        tree::withhold_unreadable(&files)?;
         let entry = self.installer.cache.publish(&key(&revision), &files)?;
         Ok((entry, ModuleSelection { source: shown, version, revision, subdir: source.subdir }))
     }
@@ -125,6 +115,39 @@ impl Session {
             None => Ok(()),
             Some(_) => Err(Error::Refused("a folder outside the source may not be used".into())),
         }
+    }
+}
+
+/// The ways to name a package that is downloaded.
+struct Names<'a> {
+    /// Its address without secrets.
+    shown: String,
+    exact: String,
+    /// Its key in the selections.
+    name: String,
+    subdir: &'a str,
+}
+
+impl<'a> Names<'a> {
+    fn of(source: &'a ModuleSource, version: &Constraint) -> Result<Self> {
+        let (shown, exact, subdir) = match source {
+            ModuleSource::Remote(RemoteSource {
+                package: Package::Git(url) | Package::Http(url) | Package::S3(url),
+                subdir,
+            }) => (redacted(url), url.to_string(), subdir),
+            ModuleSource::Registry(source) => {
+                let name = location::registry_name(source);
+                (name.clone(), name, &source.subdir)
+            }
+            ModuleSource::Local(_) | ModuleSource::Remote(_) => {
+                return Err(Error::Refused("a folder needs no installing".into()));
+            }
+        };
+        let name = match exact == shown {
+            true => format!("{shown} {version}").trim_end().to_owned(),
+            false => format!("{shown} {}", &hash::of_texts(&[&exact])[..8]),
+        };
+        Ok(Self { shown, exact, name, subdir })
     }
 }
 

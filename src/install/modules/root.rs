@@ -5,14 +5,16 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::{download, find_folder, location, parameter, without};
+use super::git::{ANCESTRY, Submodules};
+use super::{ENTRY_FORMAT, Names, download, find_folder, parameter, without};
 use crate::addr::ModulePath;
 use crate::config::{Constraint, ModuleRequest, ModuleSource, Package, RemoteSource};
 use crate::diag::Diagnostic;
@@ -20,8 +22,9 @@ use crate::install::access::{Keyring, redacted};
 use crate::install::archive::{self, Format};
 use crate::install::cache::Key;
 use crate::install::error::{Error, Result};
-use crate::install::tree::Limits;
+use crate::install::tree::{self, Limits};
 use crate::install::{Session, hash};
+use crate::sandbox::Withheld;
 
 /// An answer that is older than this is dropped.
 const LISTING_LIFE: Duration = Duration::from_secs(10 * 60);
@@ -42,6 +45,9 @@ pub enum Remote {
         url: String,
         digest: String,
         revision: String,
+        /// The archive was made with Flux's default exclusions, unless it has a `.sourceignore`.
+        #[serde(skip)]
+        has_default_exclusions: bool,
     },
 }
 
@@ -54,11 +60,28 @@ pub struct Checkout {
     pub revision: String,
     /// Leads to this revision, whatever is published later.
     pub pinned: Remote,
+    /// It is present if the package may lack submodules that could not be fetched.
+    pub retry: Option<Retry>,
 }
 
-/// What Git servers last said of each ref.
+/// Counts the attempts at one repository. Each attempt has entries of its own in the cache.
+#[derive(Clone, Default)]
+pub struct Retry(Arc<AtomicU32>);
+
+impl Retry {
+    /// Has the next run fetch the repository again, submodules included.
+    pub fn ask(&self) {
+        self.0.fetch_add(1, Ordering::Relaxed);
+    }
+}
+
+/// What is known of Git servers.
 #[derive(Default)]
-pub struct Listings(Mutex<HashMap<String, Arc<Mutex<Option<Listing>>>>>);
+pub struct Listings {
+    /// What they last said of each ref.
+    answers: Mutex<HashMap<String, Arc<Mutex<Option<Listing>>>>>,
+    retries: Mutex<HashMap<String, Retry>>,
+}
 
 struct Listing {
     /// The answer is as of this moment, or later.
@@ -72,16 +95,36 @@ impl Session {
         let checkout = match remote {
             Remote::Git { url, reference } => self.git_root(url, reference.as_deref(), since),
             Remote::Registry { module, version } => self.registry_root(module, version),
-            Remote::Artifact { url, digest, revision } => {
+            Remote::Artifact { url, digest, revision, .. } => {
                 self.artifact(url, digest).map(|dir| Checkout {
                     dir,
                     subdir: String::new(),
                     revision: revision.clone(),
                     pinned: remote.clone(),
+                    retry: None,
                 })
             }
         };
         checkout.map_err(|error| error.diagnose("Cannot get the source".into()))
+    }
+
+    /// Brings a module into the cache that is to be run as a root. `version` is a constraint, and only
+    /// counts for a registry's module.
+    pub fn check_out_module(
+        &mut self,
+        source: &ModuleSource,
+        version: &str,
+        since: Instant,
+    ) -> Result<Checkout, Diagnostic> {
+        let checkout = match source {
+            ModuleSource::Remote(RemoteSource { package: Package::Git(url), subdir }) => {
+                self.git_root(url.as_str(), None, since).and_then(|checkout| {
+                    Ok(Checkout { subdir: find_subdir(&checkout.dir, subdir)?, ..checkout })
+                })
+            }
+            _ => self.package_root(source, version),
+        };
+        checkout.map_err(|error| error.diagnose("Cannot get the unit's module".into()))
     }
 
     fn git_root(&self, address: &str, named: Option<&str>, since: Instant) -> Result<Checkout> {
@@ -97,16 +140,19 @@ impl Session {
         let name = name.filter(|name| !name.is_empty()).unwrap_or("HEAD".into());
         let (url, access) =
             (without(&url, &["ref"]), fingerprint(self.web().keyring) + &self.hosts.key());
-        let is_commit = name.len() >= 4 && name.bytes().all(|it| it.is_ascii_hexdigit());
-        let listed = match name.len() {
+        let (base, ancestry) = name.split_at(name.find(ANCESTRY).unwrap_or(name.len()));
+        let is_commit = base.len() >= 4 && base.bytes().all(|it| it.is_ascii_hexdigit());
+        let listed = match base.len() {
             40 | 64 if is_commit => None,
             _ => {
-                let key = hash::of_texts(&[url.as_str(), &access, &name]);
-                self.installer.listings.share(key, since, || self.look_up_git(&url, &name))?
+                let key = hash::of_texts(&[url.as_str(), &access, base]);
+                self.installer.listings.share(key, since, || self.look_up_git(&url, base))?
             }
         };
         let (commit, revision) = match listed {
-            Some(commit) => (commit.clone(), format!("{name}@sha1:{commit}")),
+            Some(commit) => {
+                (format!("{commit}{ancestry}"), format!("{name}@sha1:{commit}{ancestry}"))
+            }
             None if is_commit => (name.clone(), format!("sha1:{name}")),
             None => {
                 let url = redacted(&url);
@@ -116,46 +162,64 @@ impl Session {
         let clone = Key::new(&["clone", url.as_str(), &access]);
         // This counts as a use, so the clone is still there when the next commit comes.
         self.installer.roots.get(&clone);
-        let key = Key::new(&["git", url.as_str(), &access, &commit]);
+        let retry = self.installer.listings.retry(&clone);
+        let attempt = retry.0.load(Ordering::Relaxed).to_string();
+        let key = Key::new(&["git", ENTRY_FORMAT, url.as_str(), &access, &commit, &attempt]);
         let dir = self.installer.roots.get_or_build(&key, |entry| {
-            // Only the whole history shows what a short commit means, and the kept clone has none.
-            if commit.len() >= 40 {
+            // Only the whole history shows what anything else means, and the kept clone has none.
+            if commit.len() >= 40 && ancestry.is_empty() {
                 return self.share_commit(&clone, &url, &commit, entry);
             }
-            self.clone_git(&url, Some(&commit), entry).map(drop)
+            self.clone_git(&url, Some(&commit), Submodules::WhereAvailable, entry).map(drop)
         })?;
-        let subdir = find_folder(&dir, &subdir)?.to_string_lossy().into_owned();
         let pinned = Remote::Git { url: address.into(), reference: Some(commit) };
-        Ok(Checkout { dir, subdir, revision, pinned })
+        if let Some(withheld) = Withheld::on_the_way_to(&dir.join(&subdir)).filter(|it| it.may_pass)
+        {
+            retry.ask();
+            return Err(Error::Git(withheld.to_string()));
+        }
+        Ok(Checkout {
+            subdir: find_subdir(&dir, &subdir)?,
+            dir,
+            revision,
+            pinned,
+            retry: Some(retry),
+        })
     }
 
     fn registry_root(&mut self, module: &str, constraint: &str) -> Result<Checkout> {
-        let Ok(source @ ModuleSource::Registry(address)) = &module.parse() else {
+        let Ok(source @ ModuleSource::Registry(_)) = &module.parse() else {
             let form = "[HOST/]NAMESPACE/NAME/SYSTEM";
             return Err(Error::Refused(format!("the module {module:?} is not of the form {form}")));
         };
+        let pinned = Remote::Registry { module: module.into(), version: constraint.into() };
+        Ok(Checkout { pinned, ..self.package_root(source, constraint)? })
+    }
+
+    /// As a called module does, the package stays at the revision that was first chosen for it.
+    fn package_root(&mut self, source: &ModuleSource, constraint: &str) -> Result<Checkout> {
         let version = &match constraint {
             "" => Constraint::default(),
             text => Constraint::for_module(text)
                 .map_err(|error| Error::Refused(format!("its version is not valid: {error}")))?,
         };
-        let shown = location::registry_name(address);
-        let name = format!("{shown} {version}").trim_end().to_owned();
+        let Names { shown, exact, name, subdir } = Names::of(source, version)?;
         let kept = self.previous.modules.get(&name).cloned();
-        let key = |revision: &str| self.module_key(&shown, revision);
+        let key = |revision: &str| self.module_key(&exact, revision);
         let request = ModuleRequest { path: &ModulePath::root(), source, version };
         let (dir, selection) = self.entry(&request, shown.clone(), kept, key)?;
-        let subdir = find_folder(&dir, &format!("{}/{}", selection.subdir, address.subdir))?;
+        let subdir = find_subdir(&dir, &format!("{}/{subdir}", selection.subdir))?;
         let revision = selection.version.as_ref().map(ToString::to_string).unwrap_or_default();
         self.chosen.modules.insert(name, selection);
-        let pinned = Remote::Registry { module: module.into(), version: constraint.into() };
-        Ok(Checkout { dir, subdir: subdir.to_string_lossy().into_owned(), revision, pinned })
+        let pinned = Remote::Registry { module: shown, version: constraint.into() };
+        Ok(Checkout { dir, subdir, revision, pinned, retry: None })
     }
 
     fn artifact(&self, url: &str, digest: &str) -> Result<PathBuf> {
         let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.ok_or_else(|| Error::Refused("the artifact has no HTTP URL".into()))?;
-        self.installer.roots.get_or_build(&Key::new(&["artifact", url.as_str(), digest]), |entry| {
+        let key = Key::new(&["artifact", ENTRY_FORMAT, url.as_str(), digest]);
+        self.installer.roots.get_or_build(&key, |entry| {
             let (packed, anonymous) = (entry.with_extension("packed"), Keyring::new());
             self.installer.http.with(&anonymous).get(&url)?.save(&packed, Limits::MODULE.bytes)?;
             // The server may have replaced the file since its digest was read.
@@ -166,12 +230,19 @@ impl Session {
                 other => other,
             })?;
             fs::remove_dir(entry).map_err(Error::at(entry))?;
-            archive::unpack(&packed, Format::TarGz, entry, Limits::MODULE)
+            archive::unpack(&packed, Format::TarGz, entry, Limits::MODULE)?;
+            tree::withhold_unreadable(entry)
         })
     }
 }
 
 impl Listings {
+    fn retry(&self, repository: &Key) -> Retry {
+        let mut all = self.retries.lock().unwrap_or_else(PoisonError::into_inner);
+        all.retain(|_, it| Arc::strong_count(&it.0) > 1 || it.0.load(Ordering::Relaxed) > 0);
+        all.entry(repository.as_str().into()).or_default().clone()
+    }
+
     /// The answer for `key` if it is from after `since`, or else what `ask` gives. One asks at a
     /// time, and those who waited share even a failure, so that a silent server costs one time-out.
     fn share(
@@ -182,7 +253,7 @@ impl Listings {
     ) -> Result<Option<String>> {
         let arrived = Instant::now();
         let slot = {
-            let mut slots = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut slots = self.answers.lock().unwrap_or_else(PoisonError::into_inner);
             slots.retain(|_, slot| {
                 let is_recent = |it: &Listing| it.at.elapsed() < LISTING_LIFE;
                 Arc::strong_count(slot) > 1 || slot.lock().is_ok_and(|it| it.iter().any(is_recent))
@@ -207,6 +278,10 @@ impl Listings {
         };
         answer
     }
+}
+
+fn find_subdir(package: &Path, pattern: &str) -> Result<String> {
+    Ok(find_folder(package, pattern)?.to_string_lossy().into_owned())
 }
 
 /// Equal for equal credentials. Those of every host count, as submodules may be anywhere.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -69,6 +70,7 @@ impl Packed {
             return Err("no --var-file names it".into());
         }
         let content = fs::read(path).map_err(|error| error.to_string())?;
+        warn_of_mode(folder, path, &content);
         let text = std::str::from_utf8(&content).ok().filter(|text| !text.contains('\0'));
         let is_secret = looks_secret(folder, path, text.unwrap_or_default());
         if let Some(text) = text.filter(|_| !is_secret || is_configuration(path)) {
@@ -93,6 +95,22 @@ impl Packed {
 
 fn too_large(what: &str) -> Error {
     Error::new(format!("{what} over the 1 MiB that an object holds; use spec.source.git"))
+}
+
+/// A manifest holds no modes: the operator makes a file executable if it starts with `#!`.
+fn warn_of_mode(folder: &Folder, path: &Path, content: &[u8]) {
+    let is_executable = fs::metadata(path).is_ok_and(|it| it.mode() & 0o100 != 0);
+    if is_executable != content.starts_with(b"#!") {
+        let change = match is_executable {
+            true => "will not be executable, as it does not start with #!",
+            false => "will be executable, as it starts with #!",
+        };
+        terminal::warn(format_args!(
+            "{} {change}. The hash of a zip that holds it will change, unless archive_file sets \
+             output_file_mode. A Git source keeps the mode",
+            folder.way_to(path)
+        ));
+    }
 }
 
 fn leave_out(folder: &Folder, path: &Path, why: &str) {

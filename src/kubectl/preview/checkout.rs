@@ -9,6 +9,7 @@ use std::{fs, io};
 use walkdir::WalkDir;
 
 use crate::api::{Failure, Reason};
+use crate::sandbox::Withheld;
 
 /// Returns `to`.
 pub fn copy(dir: &Path, to: &Path) -> Result<PathBuf, Failure> {
@@ -59,7 +60,9 @@ fn copy_one(entry: &walkdir::DirEntry, to: &Path) -> io::Result<()> {
     if kind.is_symlink() {
         std::os::unix::fs::symlink(fs::read_link(entry.path())?, to)?;
     } else if kind.is_file() {
-        fs::copy(entry.path(), to)?;
+        let size = fs::copy(entry.path(), to)?;
+        let (dir, name) = (to.with_file_name(""), Path::new(entry.file_name()));
+        Withheld::if_lfs_pointer(&dir, name, size)?;
     }
     Ok(())
 }

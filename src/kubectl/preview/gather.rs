@@ -3,23 +3,26 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use kube::Api;
 use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
-use super::checkout;
 use super::session::Preview;
+use super::{checkout, profiles};
 use crate::api::{Failure, Guarded, Workspace, WorkspaceSpec, WorkspaceStatus, run_key};
 use crate::aws::Connections;
 use crate::install::{Environment, Selections};
+use crate::terragrunt::Command;
 use crate::workspace::fetch::{self, Content, Data, Fetched};
 use crate::workspace::inputs::{AWS_KEYS, Inputs, is_public};
-use crate::workspace::load::{self, Loaded, Rights, Setup, cannot_write};
+use crate::workspace::load::{self, Loaded, Setup, cannot_write};
 use crate::workspace::masking::SecretPlaces;
 use crate::workspace::redact::Redactor;
 use crate::workspace::references::{self, Kind, Reference};
+use crate::workspace::rights::{Rights, User};
+use crate::workspace::unit;
 
 /// What the cluster tells of a Workspace. It is all empty for one that is not there yet.
 pub struct Live {
@@ -73,7 +76,8 @@ pub async fn fetch(
 ) -> Result<Fetched, Failure> {
     let namespace = &workspace.namespace;
     let wanted = |spec: &WorkspaceSpec| references::of_inputs(spec, namespace);
-    let bare = WorkspaceSpec { credentials: None, source_credentials: Vec::new(), ..spec.clone() };
+    let (credentials, profiles, source_credentials) = Default::default();
+    let bare = WorkspaceSpec { credentials, profiles, source_credentials, ..spec.clone() };
     let (needed, mut objects, mut lacking) = (wanted(&bare), BTreeMap::new(), BTreeSet::new());
     for object in wanted(spec).into_iter().filter(|it| it.kind != Kind::Workspace) {
         let found = match preview.supplied.get(&object) {
@@ -94,7 +98,7 @@ pub async fn fetch(
     let hosts = std::mem::take(&mut spec.source_credentials);
     let had = hosts.iter().filter(|it| !lacking.contains(&secret(&it.secret_ref.name)));
     if !wanted(spec).is_disjoint(&lacking) {
-        spec.credentials = None;
+        (spec.credentials, spec.profiles) = Default::default();
     }
     spec.source_credentials = had.cloned().collect();
 
@@ -113,9 +117,10 @@ pub async fn load(
     spec: &WorkspaceSpec,
     fetched: Fetched,
     checkout: Option<&Path>,
+    command: Command,
 ) -> Result<Loaded, Failure> {
     let redactor = Redactor::default();
-    let (inputs, rights) = inputs(preview, &live.workspace, spec, &fetched, &redactor)?;
+    let (inputs, rights) = inputs(preview, &live.workspace, spec, &fetched, &redactor).await?;
     let base = TempDir::new_in(&preview.work_dir).map_err(cannot_write)?.keep();
     let setup = Setup {
         spec: spec.clone(),
@@ -129,13 +134,14 @@ pub async fn load(
         selections: live.selections.clone(),
         fresh_since: Instant::now(),
         redactor: redactor.clone(),
+        unit_terms: unit::Terms::new(command, preview.stop.child_token(), Duration::MAX),
     };
     let loading = async { load::load(load::download(&preview.installer, setup).await?).await };
     loading.await.map_err(|failure| redactor.failure(failure))
 }
 
 /// The inputs, and the AWS identity: the Workspace's if the user may read it, or else their own.
-fn inputs(
+async fn inputs(
     preview: &Preview,
     workspace: &Reference,
     spec: &WorkspaceSpec,
@@ -143,9 +149,10 @@ fn inputs(
     redactor: &Redactor,
 ) -> Result<(Inputs, Rights), Failure> {
     let mut inputs = Inputs::new(spec, &workspace.namespace, fetched, redactor)?;
-    let is_own = preview.own_credentials || !inputs.env.contains_key(AWS_KEYS[0]);
+    let is_own = preview.own_credentials || !profiles::are_at_hand(spec, &inputs);
     let whose = match spec.credentials.as_ref().and_then(|it| it.secret()) {
         _ if is_own => "your own AWS environment".into(),
+        _ if !spec.profiles.is_empty() => "the AWS keys of its profiles".into(),
         Some(it) => format!("the AWS keys in Secret {}", it.name),
         None => "the AWS keys in its environment".into(),
     };
@@ -162,15 +169,18 @@ fn inputs(
             redactor.add(value);
         }
     }
-    let (connections, mut provider_env) = (Connections::default(), Environment::new());
-    let identity =
-        if is_own { connections.ambient() } else { connections.identity(inputs.env.clone()) };
+    let (identity, mut child_env) = match is_own {
+        true => (Connections::default().ambient(), Environment::new()),
+        false => profiles::identity(preview, spec, &inputs, redactor).await?,
+    };
     // The user's own identity may lie in their home directory, or be their machine's.
     for name in ["HOME", "AWS_EC2_METADATA_DISABLED"].into_iter().filter(|_| is_own) {
-        provider_env
-            .insert(name.into(), preview.environment.get(name).cloned().unwrap_or_default());
+        child_env.insert(name.into(), preview.environment.get(name).cloned().unwrap_or_default());
     }
-    Ok((inputs, Rights::User { identity, provider_env }))
+    Ok((
+        inputs,
+        Rights::User(User { identity, child_env, allows_commands: preview.allows_commands }),
+    ))
 }
 
 fn parse<T: DeserializeOwned + Default>(run: &Data, key: &str) -> T {

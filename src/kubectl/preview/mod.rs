@@ -7,6 +7,7 @@ mod account;
 mod checkout;
 mod gather;
 mod plan;
+mod profiles;
 mod session;
 mod state;
 

@@ -7,6 +7,7 @@ use super::session::Preview;
 use super::{gather, state};
 use crate::api::{Failure, PlanStatus, Source, WorkspaceSpec};
 use crate::engine::{PlanMode, render};
+use crate::terragrunt::Command;
 use crate::workspace::plan::PlanRequest;
 use crate::workspace::references::Reference;
 use crate::workspace::spec::replacements;
@@ -33,7 +34,7 @@ pub async fn plan(
     }
     let mut fetched = gather::fetch(preview, workspace, &mut spec).await?;
     fetched.outputs = state::upstream_outputs(preview, workspace, &spec).await?;
-    let loaded = gather::load(preview, &live, &spec, fetched, checkout).await?;
+    let loaded = gather::load(preview, &live, &spec, fetched, checkout, Command::Plan).await?;
     let (state, redactor) =
         (state::state_to_plan(preview, &live, &spec, &loaded).await?, loaded.redactor.clone());
     redactor.add_state(&state);

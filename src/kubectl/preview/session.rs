@@ -25,12 +25,14 @@ pub struct Preview {
     pub(super) client: Client,
     pub(super) supplied: Supplied,
     pub(super) own_credentials: bool,
+    /// Terragrunt's hooks and `run_cmd` may run on this machine.
+    pub allows_commands: bool,
     /// The user's environment.
     pub(super) environment: Environment,
     pub(super) installer: Installer,
     pub(super) work_dir: TempDir,
     pool: Pool,
-    stop: CancellationToken,
+    pub(super) stop: CancellationToken,
     tell: fn(&str),
     told: RefCell<BTreeSet<String>>,
 }
@@ -51,6 +53,7 @@ impl Preview {
             client,
             supplied,
             own_credentials,
+            allows_commands: false,
             environment,
             pool: Pool::new(Limits::default(), Some(installer.cache_dir().join("schemas"))),
             installer,

@@ -10,6 +10,7 @@ use crate::backend::DEFAULT_WORKSPACE;
 use crate::diag::Diagnostics;
 use crate::engine::render;
 use crate::state::{Attributes, State};
+use crate::terragrunt::Command;
 use crate::value::{Marks, json};
 use crate::workspace::fetch::{Output, Outputs};
 use crate::workspace::load::Loaded;
@@ -80,7 +81,9 @@ pub async fn stored(preview: &Preview, live: &Live) -> Result<Stored, Failure> {
     spec.vars_from.retain(|it| !matches!(it.from, VarsRef::WorkspaceRef(_)));
     let open = async |mut spec| {
         let fetched = fetch(preview, &live.workspace, &mut spec).await?;
-        load(preview, live, &spec, fetched, None).await.map(|loaded| (spec, loaded))
+        load(preview, live, &spec, fetched, None, Command::Output)
+            .await
+            .map(|loaded| (spec, loaded))
     };
     let (spec, loaded) = match open(spec.clone()).await {
         Ok(opened) => opened,
@@ -227,6 +230,7 @@ fn without_source(spec: WorkspaceSpec) -> WorkspaceSpec {
         backend: spec.backend.map(|it| Manifest { s3: it.s3, ..Manifest::default() }),
         env: spec.env.into_iter().filter(|it| it.value_from.is_none()).collect(),
         path: None,
+        terragrunt: None,
         source_credentials: Vec::new(),
         files_from: Vec::new(),
         var_files: Vec::new(),

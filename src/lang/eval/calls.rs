@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::limits::Budget;
-use super::{Evaluation, ProviderCall, Scope};
+use super::{CallFailure, Evaluation, ProviderCall, Scope};
 use crate::diag::{Diagnostic, Diagnostics, Source, Span};
 use crate::lang::expr::Call;
 use crate::lang::functions::{self, Templates};
@@ -45,7 +45,8 @@ impl Evaluation<'_> {
 
     fn call_with_values(&mut self, scope: &dyn Scope, call: &Call, span: &Span) -> Value {
         let function = functions::find(&call.name);
-        if function.is_none() && call.provider().is_none() {
+        let dialect = scope.dialect().filter(|it| it.has_function(&call.name));
+        if function.is_none() && call.provider().is_none() && dialect.is_none() {
             let problem =
                 Diagnostic::error(format!("There is no function named \"{}\"", call.name));
             let known = functions::names().chain(["try", "can"]);
@@ -53,9 +54,16 @@ impl Evaluation<'_> {
         }
         let Some(args) = self.arguments(call) else { return Value::DYNAMIC };
         let renderer = Renderer { scope, budget: self.budget, span };
-        let result = match function {
-            Some(function) => function.call(args, scope.context(), &renderer),
-            None => call_provider(scope, call, &args),
+        let result = match (dialect, function) {
+            (Some(dialect), _) => match dialect.call(&call.name, &args) {
+                Ok(value) => Ok(value),
+                Err(CallFailure::Caught(message)) => {
+                    Err(functions::Error { argument: None, message })
+                }
+                Err(CallFailure::Fatal(problems)) => return self.abort(problems, span),
+            },
+            (None, Some(function)) => function.call(args, scope.context(), &renderer),
+            (None, None) => call_provider(scope, call, &args),
         };
         result.unwrap_or_else(|functions::Error { argument, message }| {
             let at = argument

@@ -18,7 +18,7 @@ use super::functions::{self, Context};
 use super::{Expr, Reference};
 use crate::addr::Name;
 use crate::diag::{Diagnostic, Diagnostics, Span};
-use crate::value::{Type, Value, ValueError};
+use crate::value::{Step, Type, Value, ValueError};
 
 /// What an expression can see beyond itself.
 pub trait Scope {
@@ -40,6 +40,30 @@ pub trait Scope {
         let message = format!("The functions of \"{}\" are not available here.", call.provider);
         Err(functions::Error { argument: None, message })
     }
+
+    /// The language that the expression is written in, if that is not Terraform's.
+    fn dialect(&self) -> Option<&dyn Dialect> {
+        None
+    }
+}
+
+/// A language with Terraform's expressions, but with other names and more functions.
+pub trait Dialect {
+    /// The value of a name. It need hold only what `path` leads to, which lists the attributes that
+    /// follow the name. `try` and `can` do not hide an error from here.
+    fn variable(&self, name: &str, path: &[Name]) -> Result<Value, Diagnostics>;
+
+    /// Such a function takes the place of Terraform's of the same name.
+    fn has_function(&self, name: &str) -> bool;
+
+    fn call(&self, name: &str, args: &[Value]) -> Result<Value, CallFailure>;
+}
+
+/// Why a function of a [`Dialect`] has failed.
+pub enum CallFailure {
+    /// `try` and `can` catch this failure. It is told in whole sentences.
+    Caught(String),
+    Fatal(Diagnostics),
 }
 
 /// `provider::PROVIDER::FUNCTION(args)` or `provider::PROVIDER::ALIAS::FUNCTION(args)`.
@@ -183,6 +207,16 @@ impl<'a> Evaluation<'a> {
                     .at(expr.span()),
             );
         };
+        if let Some(dialect) = scope.dialect() {
+            let path = accesses.iter().map_while(|access| match access.as_step()? {
+                Step::Attr(name) | Step::Key(name) => Some(name),
+                Step::Index(_) => None,
+            });
+            return match dialect.variable(name, &Vec::from_iter(path)) {
+                Ok(value) => self.access_all(value, accesses),
+                Err(problems) => self.abort(problems, expr.span()),
+            };
+        }
         let resolved = match reference {
             Ok(reference) => scope
                 .resolve(reference)
@@ -204,6 +238,12 @@ impl<'a> Evaluation<'a> {
             self.budget.abort(Diagnostic::stopped());
         }
         self.budget.spend(1, span)
+    }
+
+    /// Ends the whole evaluation with the first of `problems`.
+    fn abort(&self, problems: Diagnostics, span: &Span) -> Value {
+        let first = problems.into_iter().find(Diagnostic::is_error);
+        self.budget.abort(first.unwrap_or_else(Diagnostic::stopped).or_at(span))
     }
 
     fn fail(&mut self, problem: Diagnostic) -> Value {

@@ -5,6 +5,9 @@
 
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
+/// The web knows these names, and OpenTofu does not.
+const ONLY_ON_THE_WEB: [&str; 6] = ["utf8", "ascii", "gb2312", "sjis", "windows-31j", "tis-620"];
+
 #[derive(Clone, Copy)]
 pub(super) enum Charset {
     /// Each byte is the code point, up to this one.
@@ -17,8 +20,12 @@ pub(super) enum Charset {
 impl Charset {
     pub fn named(name: &str) -> Option<Self> {
         let name = name.trim().to_ascii_lowercase();
+        let is_code_page = name.starts_with("cp125") || name.starts_with("x-");
+        if is_code_page || ONLY_ON_THE_WEB.contains(&&*name) {
+            return None;
+        }
+        let name = web_name(&name);
         Some(match (&*name, Encoding::for_label_no_replacement(name.as_bytes())) {
-            ("utf8" | "ascii" | "cp1252" | "x-cp1252" | "gb2312", _) => return None,
             ("us-ascii" | "us" | "csascii" | "ansi_x3.4-1968", _) => Self::Direct(0x7f),
             ("utf-16" | "csutf16", _) => Self::Utf16,
             (_, Some(found)) if found == WINDOWS_1252 && name != "windows-1252" => {
@@ -58,5 +65,25 @@ impl Charset {
         // The web fills the gaps in the Windows code pages with control characters.
         let gap = |it| set.name().starts_with("windows-") && ('\u{80}'..='\u{9f}').contains(&it);
         (!text.contains(gap)).then(|| text.into_owned())
+    }
+}
+
+/// The web's name for one of IANA's aliases that it lacks.
+fn web_name(name: &str) -> String {
+    let prefixes = [
+        ("cswindows", "windows-"),
+        ("csiso8859", "iso-8859-"),
+        ("csutf", "utf-"),
+        ("csgb1", "gb1"),
+    ];
+    match name {
+        "cp936" | "ms936" | "windows-936" | "csgbk" => "gbk".into(),
+        "latin-9" => "iso-8859-15".into(),
+        "cskoi8u" => "koi8-u".into(),
+        _ => (prefixes
+            .iter()
+            .find_map(|(iana, web)| Some(format!("{web}{}", name.strip_prefix(iana)?))))
+        .filter(|it| it != "windows-31j")
+        .unwrap_or(name.into()),
     }
 }

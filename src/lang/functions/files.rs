@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 
 use super::call::{Call, Failure, Function, Result, STRING, function, wrong};
 use super::glob;
-use crate::sandbox::{self, confined};
+use crate::sandbox::{self, Withheld, confined};
 use crate::value::{Marks, Type, Value};
 
 const MAX_FILE_BYTES: u64 = 128 << 20;
@@ -132,7 +132,7 @@ pub fn clean_path(path: &Path) -> PathBuf {
 }
 
 /// The way from one clean, absolute path to another.
-fn relative(from: &Path, to: &Path) -> PathBuf {
+pub fn relative_path(from: &Path, to: &Path) -> PathBuf {
     let shared = from.components().zip(to.components()).take_while(|(a, b)| a == b).count();
     let up = from.components().skip(shared).map(|_| Component::ParentDir);
     up.chain(to.components().skip(shared)).collect()
@@ -155,8 +155,8 @@ fn file_set(call: &Call) -> Result {
     let depth = if pattern.contains("**") { usize::MAX } else { pattern.split('/').count() };
 
     let check = |path: &Path| match confined(path, call.context.confine.as_deref()) {
-        Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-            let path = relative(&base, path);
+        Err(error) if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::Other) => {
+            let path = relative_path(&base, path);
             Err(wrong(0, "Cannot search there").because(format_args!("{}: {error}", text(&path))))
         }
         _ => Ok(()),
@@ -177,16 +177,30 @@ fn file_set(call: &Call) -> Result {
                 ),
             ));
         }
-        // What cannot be read, such as a link that leads nowhere or in a circle, does not match.
-        let Ok(entry) = entry else { continue };
+        let entry = match entry {
+            Ok(entry) => entry,
+            Err(error) => {
+                // A withheld entry may stand for a file that matches, or for a folder with such files.
+                let name = error.path().map(|path| (path, relative_path(&start, path)));
+                if let Some((path, name)) = name
+                    && (matcher.is_match(&name.to_string_lossy())
+                        || name.iter().count() < depth && name.extension().is_none())
+                    && Withheld::on_the_way_to(path).is_some()
+                {
+                    check(path)?;
+                }
+                // Any other link that leads nowhere or in a circle does not match.
+                continue;
+            }
+        };
         let matches = entry.file_type().is_file()
-            && matcher.is_match(&relative(&start, entry.path()).to_string_lossy());
+            && matcher.is_match(&relative_path(&start, entry.path()).to_string_lossy());
         let entered = entry.file_type().is_dir() && entry.depth() < depth;
         if entry.path_is_symlink() && (matches || entered) {
             check(entry.path())?;
         }
         if matches {
-            found.push(text(&relative(&base, entry.path())));
+            found.push(text(&relative_path(&base, entry.path())));
         }
     }
     Ok(Value::set(Type::String, found))

@@ -37,7 +37,7 @@ use crate::sandbox::SourceDir;
 use crate::value::Value;
 
 pub use call::Function;
-pub use files::clean_path;
+pub use files::{clean_path, relative_path};
 pub use tfvars::{decode_tfvars, encode_expr, encode_tfvars};
 pub use time::parse_duration;
 

@@ -2,9 +2,7 @@
 
 use dashu_int::IBig;
 
-use super::call::{
-    Call, Function, NUMBER, Param, Result, SEQUENCE, convert, failed, function, wrong,
-};
+use super::call::{ANY, Call, Function, NUMBER, Param, Result, convert, failed, function, wrong};
 use crate::value::{Number, Type, Value};
 
 /// Terraform's own limit on the length of a `range`.
@@ -29,7 +27,7 @@ pub(super) fn functions() -> Vec<Function> {
         }),
         function("range", [NUMBER], Type::list(Type::Number), range).optional(NUMBER, 2),
         function("signum", [NUMBER], Type::Number, |call| Ok(call.int(0)?.signum().into())),
-        function("sum", [SEQUENCE.wholly_known()], Type::Number, sum),
+        function("sum", [ANY.wholly_known()], Type::Number, sum),
     ]
 }
 
@@ -117,7 +115,10 @@ fn range(call: &Call) -> Result {
 }
 
 fn sum(call: &Call) -> Result {
-    if call.items(0).is_empty() {
+    // OpenTofu looks at the type only once the value is known.
+    if call[0].as_items().is_none() {
+        return Err(wrong(0, "It must be a list, set or tuple"));
+    } else if call.items(0).is_empty() {
         return Err(wrong(0, "There are no numbers to add"));
     }
     let total = call.items(0).iter().try_fold(Number::ZERO, |total, item| {

@@ -36,7 +36,7 @@ use crate::sandbox::Sandbox;
 use crate::workspace::grants::{DefaultPolicy, Grants};
 use crate::workspace::identity::Identities;
 use crate::workspace::location::{DefaultBackend, DefaultBucket};
-use crate::workspace::tenancy::Tenancies;
+use crate::workspace::tenancy::{Tenancies, link_programs};
 
 const START_RETRY: BackOff = BackOff::new(Duration::from_secs(1), Duration::from_secs(4));
 
@@ -150,10 +150,15 @@ fn context(
         operator_identity: args.grant_operator_identity,
         source_hosts: &args.source_hosts,
     };
+    let programs = cache_dir.join("programs");
+    let linked = link_programs(&programs)
+        .inspect_err(|error| tracing::warn!(%error, "`aws eks get-token` will not be available"));
+    let sandbox = Sandbox::new(&own_environment(), cache_dir).reading(&args.sandbox_read);
     let tenancies = Tenancies {
         client: client.clone(),
         grants: Grants::common(policy, args.watch_namespaces.is_empty()),
-        sandbox: Sandbox::new(&own_environment(), cache_dir).reading(&args.sandbox_read),
+        sandbox: sandbox.reading(linked.into_iter().flatten()),
+        programs,
         identities: Identities::new(
             client.clone(),
             connections.clone(),
@@ -193,7 +198,7 @@ fn context(
             namespace: namespace.clone(),
             bucket,
         },
-        tenancies,
+        tenancies: tenancies.into(),
         installer: process.installer.clone(),
         pool: Pool::new(limits, Some(cache_dir.join("schemas"))),
         connections,

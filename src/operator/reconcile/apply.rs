@@ -9,14 +9,18 @@ use super::review::{self, Review};
 use super::run::{Report, Run};
 use super::{dependencies, settle};
 use crate::api::{DriftMode, Failure, Reason};
+use crate::diag::Diagnostic;
 use crate::engine::{Applied, Engine, Plan, Saver};
 use crate::operator::report::{ApplyProgress, Check, KeptRun, MAX_MESSAGE, Outcome, outputs};
 use crate::operator::state::{Notifier, StateSession, requests};
 use crate::operator::storage::Record;
+use crate::state::State;
+use crate::terragrunt::Command;
 use crate::workspace::changes;
 use crate::workspace::location::StateHandle;
 use crate::workspace::plan::within_limit;
 use crate::workspace::text::{listed, shorten};
+use crate::workspace::unit::Staged;
 
 pub async fn apply(
     run: &Run<'_>,
@@ -32,6 +36,7 @@ pub async fn apply(
     {
         return Ok(Outcome::Superseded);
     }
+    let unit = desired.prepared.loaded.unit.as_ref().filter(|_| review.plan.needs_apply());
     let (Review { plan, state, replacements, check, .. }, redactor) =
         (review, &run.events.redactor);
     let progress = Arc::new(ApplyProgress::new(run.path.clone(), run.events.clone()));
@@ -42,7 +47,9 @@ pub async fn apply(
         let applying = async {
             let _done = done.drop_guard_ref();
             let limit = run.cx.args.apply_timeout;
-            within_limit(&engine, "The apply", limit, engine.apply(plan.clone(), saver)).await
+            let applying =
+                with_hooks(run, unit, &engine, &state, engine.apply(plan.clone(), saver));
+            within_limit(&engine, "The apply", limit, applying).await
         };
         let ((Applied { state, diagnostics }, timed_out), ()) =
             tokio::join!(applying, history.stream_log(&done));
@@ -86,6 +93,27 @@ pub async fn apply(
     Ok(if plan.needs_apply() { Outcome::Applied { summary } } else { Outcome::InSync })
 }
 
+/// Awaits `apply` between the hooks of a Terragrunt unit. If a hook before it fails, `state` stays.
+async fn with_hooks(
+    run: &Run<'_>,
+    unit: Option<&Staged>,
+    engine: &Engine,
+    state: &State,
+    apply: impl Future<Output = Applied>,
+) -> Applied {
+    let Some(Staged { hooks, .. }) = unit else { return apply.await };
+    let command = if run.is_deleting { Command::Destroy } else { Command::Apply }.name();
+    let log = |line: &str| run.events.log.say(&run.events.redactor.text(line));
+    if let Err(why) = hooks.before(command, &log, &engine.interrupt).await {
+        return Applied { state: state.clone(), diagnostics: Diagnostic::error(why).into() };
+    }
+    let mut applied = apply.await;
+    let error = applied.diagnostics.has_errors().then(|| applied.diagnostics.to_string());
+    let hooked = hooks.after(command, error.as_deref(), &log, &engine.interrupt).await;
+    applied.diagnostics.extend(hooked.err().map(Diagnostic::error));
+    applied
+}
+
 /// Whether anything that the plan was made from has changed since. The watches may lag, so this asks
 /// the API server.
 async fn is_superseded(
@@ -98,6 +126,11 @@ async fn is_superseded(
     if !cx.leadership.is_held().await
         || cx.stop.is_cancelled()
         || !report.status.is_current().await?
+    {
+        return Ok(true);
+    }
+    if let Some(unit) = &desired.prepared.loaded.unit
+        && !unit.is_current().await?
     {
         return Ok(true);
     }
@@ -119,7 +152,7 @@ async fn begin(
 ) -> Result<bool, Failure> {
     let (shown, revision) = (&review.check.plan, report.found.revision.clone());
     if review.plan.needs_apply() {
-        dependencies::check_upstreams(run, revision.as_deref())?;
+        dependencies::check_upstreams(run, &session.record, revision.as_deref())?;
     }
     run.cx.standings.mark_not_ready(&run.path);
     let kept = KeptRun { record: &session.record, revision, is_edit: run.trigger.is_edit };

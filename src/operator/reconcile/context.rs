@@ -33,7 +33,7 @@ pub struct Context {
     /// The folder of the Workspaces' directories. Its path is absolute, and has no links.
     pub work_dir: PathBuf,
     pub default_backend: DefaultBackend,
-    pub tenancies: Tenancies,
+    pub tenancies: Arc<Tenancies>,
     pub installer: Installer,
     pub pool: Pool,
     pub connections: Connections,

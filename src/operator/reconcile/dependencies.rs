@@ -53,7 +53,7 @@ pub fn follow(run: &Run<'_>, record: &mut Record) -> Result<(), Failure> {
     let fleet = &run.cx.fleet;
     let objects: BTreeSet<_> = references::refers_to(&run.spec, &run.namespace).collect();
     let mut seen = BTreeSet::new();
-    let upstreams = walk(fleet, run.workspace, &run.spec, &mut seen);
+    let upstreams = walk(run.cx, run.workspace, &run.spec, &record.implied_upstreams, &mut seen);
     let unwatched = objects.iter().chain(&seen).find(|it| !fleet.watches(&it.namespace)).cloned();
     fleet.follow(&run.path, objects.into_iter().chain(seen).collect());
     if run.is_deleting {
@@ -80,20 +80,29 @@ pub fn follow(run: &Run<'_>, record: &mut Record) -> Result<(), Failure> {
 }
 
 /// Fails unless every upstream is ready. `revision` is that of this run's source, if it is known.
-pub fn check_upstreams(run: &Run<'_>, revision: Option<&str>) -> Result<(), Failure> {
-    blocker(run, revision).map_or(Ok(()), |blocker| Err(blocker.wait(&run.cx.fleet)))
+pub fn check_upstreams(
+    run: &Run<'_>,
+    record: &Record,
+    revision: Option<&str>,
+) -> Result<(), Failure> {
+    blocker(run, record, revision).map_or(Ok(()), |blocker| Err(blocker.wait(&run.cx.fleet)))
 }
 
 /// The upstream that is furthest down and is missing, not ready, or behind its own inputs.
-pub fn blocker(run: &Run<'_>, revision: Option<&str>) -> Option<Blocker> {
+pub fn blocker(run: &Run<'_>, record: &Record, revision: Option<&str>) -> Option<Blocker> {
     if run.is_deleting {
         return None;
     }
-    let Upstreams { found, missing } =
-        match walk(&run.cx.fleet, run.workspace, &run.spec, &mut BTreeSet::new()) {
-            Ok(upstreams) => upstreams,
-            Err(failure) => return Some(Blocker { failure, to_wake: None }),
-        };
+    let Upstreams { found, missing } = match walk(
+        run.cx,
+        run.workspace,
+        &run.spec,
+        &record.implied_upstreams,
+        &mut BTreeSet::new(),
+    ) {
+        Ok(upstreams) => upstreams,
+        Err(failure) => return Some(Blocker { failure, to_wake: None }),
+    };
     let missing = missing.iter().map(|object| (object, ("does not exist", false)));
     let behind =
         found.iter().rev().filter_map(|it| Some((&it.object, why_behind(run, it, revision)?)));
@@ -120,7 +129,7 @@ pub fn check_dependents(run: &Run<'_>, own: &Record) -> Result<(), Failure> {
         if cx.records.is_unreadable(&other.uid().unwrap_or_default())
             && let Ok(spec) = other.spec()
         {
-            let _ = walk(&cx.fleet, other, &spec, &mut seen);
+            let _ = walk(cx, other, &spec, &BTreeSet::new(), &mut seen);
         }
         seen.contains(&this)
     }));
@@ -133,6 +142,20 @@ pub fn check_dependents(run: &Run<'_>, own: &Record) -> Result<(), Failure> {
          Delete them, or take the dependency away",
         listed(paths.into_iter())
     )))
+}
+
+/// Whether `other` is this Workspace, or depends on it.
+pub fn leads_back(run: &Run<'_>, other: &Watched) -> bool {
+    let (this, mut seen) = (reference_to(run.workspace), BTreeSet::from([reference_to(other)]));
+    if let Ok(spec) = other.spec() {
+        let _ = walk(run.cx, other, &spec, &implied_upstreams(run.cx, other), &mut seen);
+    }
+    seen.contains(&this)
+}
+
+/// The digest of the outputs of each Workspace at `paths`.
+pub fn digests_of(cx: &Context, paths: &BTreeSet<String>) -> Vec<(String, Option<String>)> {
+    paths.iter().map(|path| (path.clone(), outputs_digest(cx, path))).collect()
 }
 
 /// Wakes those of a Workspace's `upstreams` whose destroy may have been waiting for it.
@@ -196,20 +219,38 @@ fn outputs_digest(cx: &Context, path: &str) -> Option<String> {
     cx.records.peek(&cx.fleet.get(path)?.uid()?, |record| record.shared_outputs.clone())?
 }
 
+fn implied_upstreams(cx: &Context, workspace: &Watched) -> BTreeSet<String> {
+    let uid = workspace.uid().unwrap_or_default();
+    cx.records.peek(&uid, |record| record.implied_upstreams.clone()).unwrap_or_default()
+}
+
 /// Follows the dependencies of `start`, and puts each Workspace that it comes to in `seen`, even if it fails.
+///
+/// An implied dependency is only as recent as the last run. So one is passed over if its Workspace
+/// has gone or may no longer be linked, or if it leads back to `start`.
 fn walk(
-    fleet: &Fleet,
+    cx: &Context,
     start: &Watched,
     spec: &WorkspaceSpec,
+    implied: &BTreeSet<String>,
     seen: &mut BTreeSet<Reference>,
 ) -> Result<Upstreams, Failure> {
-    let start = reference_to(start);
-    let edges = |from: &Reference, spec: &WorkspaceSpec, way: Vec<Reference>| -> Vec<_> {
-        let to = spec.upstreams().map(|it| Reference::shared(Kind::Workspace, &from.namespace, it));
-        to.map(|to| (to, way.clone())).collect()
+    let (fleet, shard, start) = (&cx.fleet, shard_of(start), reference_to(start));
+    let edges = |from: &Reference,
+                 spec: &WorkspaceSpec,
+                 implied: &BTreeSet<String>,
+                 way: Vec<Reference>| {
+        let named =
+            spec.upstreams().map(|it| Reference::shared(Kind::Workspace, &from.namespace, it));
+        let implied = implied.iter().filter_map(|path| {
+            let (workspace, to) = fleet.get(path).map(|it| (it.clone(), reference_to(&it)))?;
+            let may_link = to.check_consent(&*workspace, &from.namespace).is_ok();
+            (may_link && to != start && shard_of(&workspace) == shard).then_some(to)
+        });
+        Vec::from_iter(named.chain(implied).map(|to| (to, way.clone())))
     };
     let mut upstreams = Upstreams::default();
-    let mut queue = VecDeque::from(edges(&start, spec, vec![start.clone()]));
+    let mut queue = VecDeque::from(edges(&start, spec, implied, vec![start.clone()]));
     while let Some((object, mut way)) = queue.pop_front() {
         let is_new = object != start && seen.insert(object.clone());
         let from = way.last().map(|it| it.namespace.clone()).unwrap_or_default();
@@ -229,7 +270,8 @@ fn walk(
         }
         if is_new {
             let spec = workspace.spec::<WorkspaceSpec>().ok();
-            queue.extend(spec.iter().flat_map(|spec| edges(&object, spec, way.clone())));
+            let implied = implied_upstreams(cx, &workspace);
+            queue.extend(spec.iter().flat_map(|spec| edges(&object, spec, &implied, way.clone())));
             upstreams.found.push(Upstream { object, workspace, spec });
         }
     }
@@ -237,7 +279,7 @@ fn walk(
 }
 
 /// Whether two sources, each with the namespace it is written in, always have the same revision.
-fn same_source((one, here): (&Source, &str), (other, there): (&Source, &str)) -> bool {
+pub fn same_source((one, here): (&Source, &str), (other, there): (&Source, &str)) -> bool {
     match Reference::of_source(one, here) {
         Some(object) => Reference::of_source(other, there) == Some(object),
         None => matches!(one, Source::Git(_)) && one == other,

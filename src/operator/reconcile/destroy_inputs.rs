@@ -58,7 +58,9 @@ pub async fn keep(run: &Run<'_>, record: &mut OpenRecord, loaded: &Loaded) -> Re
             copy.fetched.source = Ok(Content::Remote(checkout.pinned.clone()));
             if matches!(checkout.pinned, Remote::Artifact { .. }) {
                 let (package, modules) = (checkout.dir.clone(), module_dirs(loaded));
-                copy.excerpt = blocking(move || excerpt(&package, &modules)).await;
+                // A unit reads files all over its source, and one that was left out could go unnoticed.
+                let is_whole = loaded.unit.is_some();
+                copy.excerpt = blocking(move || excerpt(&package, &modules, is_whole)).await;
             }
         }
         run.cx.blobs.put_json(Blob::DestroyInputs, &run.uid, &copy).await?;
@@ -68,7 +70,11 @@ pub async fn keep(run: &Run<'_>, record: &mut OpenRecord, loaded: &Loaded) -> Re
 }
 
 /// Loads the configuration to destroy with.
-pub async fn load(run: &Run<'_>, record: &Record, found: &mut Findings) -> Result<Loaded, Failure> {
+pub async fn load(
+    run: &Run<'_>,
+    record: &mut Record,
+    found: &mut Findings,
+) -> Result<Loaded, Failure> {
     let kept = run.cx.blobs.get_json::<DestroyInputs>(Blob::DestroyInputs, &run.uid).await?;
     let mut fetched = match (inputs::fetch(run, found).await, &kept) {
         // Another namespace's consent may be withdrawn together with the Workspace.
@@ -118,7 +124,7 @@ fn module_dirs(loaded: &Loaded) -> BTreeSet<PathBuf> {
 
 /// As many of a package's files as fit, those nearest to a module first. `None` if one that may be
 /// configuration does not: without its provider block, a destroy would look in the wrong region.
-fn excerpt(package: &Path, modules: &BTreeSet<PathBuf>) -> Option<Data> {
+fn excerpt(package: &Path, modules: &BTreeSet<PathBuf>, must_be_whole: bool) -> Option<Data> {
     let distance = |path: &Path| {
         let is_settings = path.extension().is_some_and(|it| it == "tfvars" || it == "hcl");
         let steps = path.ancestors().skip(1).position(|dir| modules.contains(dir));
@@ -134,7 +140,7 @@ fn excerpt(package: &Path, modules: &BTreeSet<PathBuf>) -> Option<Data> {
             [".tf", ".tofu", ".json", ".tfvars"].iter().any(|it| name.ends_with(it));
         match room.checked_sub(std::fs::metadata(file.path()).ok()?.len() + name.len() as u64) {
             Some(left) => room = left,
-            None if distance == 0 && is_configuration => return None,
+            None if must_be_whole || distance == 0 && is_configuration => return None,
             None => continue,
         }
         data.insert(name, ByteString(std::fs::read(file.path()).ok()?));
@@ -155,7 +161,7 @@ mod tests {
             std::fs::File::create(path).unwrap().set_len(size).unwrap();
         };
         let names = || {
-            let data = excerpt(package.path(), &["web".into()].into());
+            let data = excerpt(package.path(), &["web".into()].into(), false);
             data.map(|data| data.into_keys().collect::<Vec<_>>().join(" "))
         };
         put("web/main.tf", 10);

@@ -4,17 +4,20 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::dependencies;
 use super::run::Run;
+use super::{dependencies, gate, units};
 use crate::api::{Failure, WorkspaceSpec};
 use crate::operator::report::Findings;
 use crate::operator::storage::Record;
 use crate::state::State;
+use crate::terragrunt::Command;
 use crate::workspace::build_engine::{Cancellation, Prepared, build_engine};
 use crate::workspace::digest::Digest;
 use crate::workspace::fetch::Fetched;
 use crate::workspace::inputs::{AWS_KEYS, Inputs};
-use crate::workspace::load::{self, Loaded, Rights, Setup};
+use crate::workspace::load::{self, Loaded, Setup};
+use crate::workspace::rights::Rights;
+use crate::workspace::unit;
 
 /// How old an answer from a Git server may be, at most, for a routine check to use it again.
 const MAX_ANSWER_AGE: Duration = Duration::from_secs(30);
@@ -32,14 +35,14 @@ pub async fn fetch(run: &Run<'_>, found: &mut Findings) -> Result<Fetched, Failu
     let fetched = Fetched::read(&run.cx.client, &run.namespace, &run.spec);
     let (fetched, (outputs, exchange)) =
         tokio::try_join!(fetched, dependencies::upstream_outputs(run))?;
-    found.exchange = exchange;
+    found.exchange.took.extend(exchange.took);
     Ok(Fetched { outputs, ..fetched })
 }
 
 /// Loads the configuration. `found` gets the source's revision even if that then fails.
 pub async fn load(
     run: &Run<'_>,
-    record: &Record,
+    record: &mut Record,
     fetched: Fetched,
     found: &mut Findings,
 ) -> Result<Loaded, Failure> {
@@ -48,6 +51,13 @@ pub async fn load(
     let tenancy = cx.tenancies.of(&run.spec, &inputs, redactor).await?;
     let max_age =
         if run.trigger.is_routine { MAX_ANSWER_AGE.min(run.interval / 2) } else { Duration::ZERO };
+    let command = match run.is_deleting {
+        _ if !gate::allows_writes(&run.spec) => Command::Plan,
+        true => Command::Destroy,
+        false => Command::Apply,
+    };
+    let unit_terms = unit::Terms::new(command, cx.stop.child_token(), cx.args.plan_timeout);
+    let paths = unit_terms.dependencies.clone();
     let setup = Setup {
         spec: run.spec.clone(),
         fetched: Arc::new(fetched),
@@ -58,11 +68,22 @@ pub async fn load(
         selections: record.selections.clone(),
         fresh_since: Instant::checked_sub(&run.began, max_age).unwrap_or(run.began),
         redactor: redactor.clone(),
+        unit_terms,
     };
     found.revision = None;
     let downloaded = load::download(&cx.installer, setup).await?;
     found.revision = Some(downloaded.revision.clone());
-    load::load(downloaded).await
+    // The digests are read first. If the outputs change in between, another run follows.
+    found.exchange.took.extend(dependencies::digests_of(cx, &record.implied_upstreams));
+    let loaded = load::load(downloaded).await;
+    let links = paths.get().map(|paths| units::link(run, record, paths)).transpose()?;
+    let loaded = loaded?;
+    if let Some((links, unit)) = links.as_ref().zip(loaded.unit.as_ref()) {
+        units::check_locations(run, links, unit)?;
+    }
+    record.unit_role = loaded.inputs.role.clone();
+    record.unit_profile = loaded.unit.as_ref().and(loaded.inputs.env.get("AWS_PROFILE").cloned());
+    Ok(loaded)
 }
 
 /// Builds the engine, and records the versions of modules and providers that it uses.
@@ -89,7 +110,10 @@ fn digest(spec: &WorkspaceSpec, record: &Record, loaded: &Loaded) -> String {
         let version = selections.providers.get(provider).map(|it| it.version.to_string());
         digest.add(provider.short()).add(version.unwrap_or_default());
     }
-    if loaded.checkout.is_some() {
+    if let Some(role) = &inputs.role {
+        digest.add("role").add(&role.arn);
+    }
+    if loaded.checkout.is_some() || loaded.unit.is_some() {
         digest.json(&config.snapshot);
     }
     for (path, file) in &files.all {

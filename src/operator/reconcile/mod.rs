@@ -13,6 +13,7 @@ mod review;
 mod run;
 mod settle;
 mod standings;
+mod units;
 mod waiting;
 
 pub use context::Context;

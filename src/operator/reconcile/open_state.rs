@@ -79,7 +79,9 @@ pub async fn recover_without_source(
     };
     let (cx, redactor) = (run.cx, &run.events.redactor);
     let fetched = Fetched::read(&cx.client, &run.namespace, &spec).await?;
-    let inputs = Inputs::new(&spec, &run.namespace, &fetched, redactor)?;
+    let mut inputs = Inputs::new(&spec, &run.namespace, &fetched, redactor)?;
+    inputs.role = session.record.unit_role.clone();
+    inputs.env.extend(session.record.unit_profile.clone().map(|it| ("AWS_PROFILE".into(), it)));
     let tenancy = cx.tenancies.of(&spec, &inputs, redactor).await?;
     let dir = cx.directory_of(run.workspace).join(SOURCE);
     let context = backend::Context {

@@ -21,6 +21,7 @@ use crate::operator::report::{
     Events, Findings, History, KeptRun, Outcome, Owned, StatusWriter, reason_of,
 };
 use crate::operator::state::{self, Notifier, StateSession, requests};
+use crate::operator::storage::Record;
 use crate::workspace::blocking;
 use crate::workspace::identity::explain_expiry;
 use crate::workspace::load::Loaded;
@@ -162,19 +163,20 @@ async fn update(
     session: &mut StateSession,
     report: &mut Report,
 ) -> Result<Outcome, Failure> {
+    // Implied upstreams are known only from the source, which may no longer name them.
     if session.record.state.is_none() {
-        dependencies::check_upstreams(run, None)?;
+        dependencies::check_upstreams(run, &Record::default(), None)?;
     }
     let outcome = async {
         let fetched = inputs::fetch(run, &mut report.found).await?;
-        let loaded = inputs::load(run, &session.record, fetched, &mut report.found).await?;
+        let loaded = inputs::load(run, &mut session.record, fetched, &mut report.found).await?;
         converge(run, session, report, loaded).await
     };
     let outcome = outcome.await;
     // An upstream may be about to provide the outputs or the objects that were missing.
     let may_be_early = [Reason::InputMissing, Reason::InvalidConfiguration, Reason::PlanFailed];
     if outcome.as_ref().is_err_and(|failure| may_be_early.contains(&failure.reason)) {
-        dependencies::check_upstreams(run, report.found.revision.as_deref())?;
+        dependencies::check_upstreams(run, &session.record, report.found.revision.as_deref())?;
     }
     outcome
 }
@@ -186,7 +188,7 @@ async fn destroy(
     report: &mut Report,
 ) -> Result<Outcome, Failure> {
     dependencies::check_dependents(run, &session.record)?;
-    let outcome = match destroy_inputs::load(run, &session.record, &mut report.found).await {
+    let outcome = match destroy_inputs::load(run, &mut session.record, &mut report.found).await {
         // Nobody can put the input back into a namespace that is being deleted.
         Err(failure) if run.namespace_is_terminating && failure.reason == Reason::InputMissing => {
             run.events.warn(failure.reason, &format!("Nothing is destroyed: {failure}")).await;

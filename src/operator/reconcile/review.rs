@@ -104,8 +104,9 @@ fn judge(
     let (plan, redactor) = (&*review.plan, &run.events.redactor);
     let mut scope = Digest::new(&record.key, "plan");
     scope.add(&run.uid).add(record.applies_started.to_be_bytes()).json(&record.pending_creates);
-    let (credentials, env) = (run.spec.credentials.as_ref(), &desired.prepared.loaded.inputs.env);
-    let id = plan_id(scope, plan, &record.selections, credentials, env);
+    let (credentials, inputs) = (run.spec.credentials.as_ref(), &desired.prepared.loaded.inputs);
+    scope.json(&(&run.spec.profiles, inputs.role.as_ref().map(|role| &role.arn)));
+    let id = plan_id(scope, plan, &record.selections, credentials, &inputs.env);
     let is_drift = plan.needs_apply()
         && !is_edit(record, desired, plan, &id)
         && !run.is_deleting
@@ -113,7 +114,7 @@ fn judge(
     // Until it has matched once, the state is somebody else's, and what differs may be their work.
     let has_matched = record.has_adopted_state() || record.settled_inputs.is_some();
     let reverting = if has_matched { changes::reverting(plan) } else { Vec::new() };
-    let blocker = dependencies::blocker(run, found.revision.as_deref());
+    let blocker = dependencies::blocker(run, record, found.revision.as_deref());
     let retry_in = time_until_retry(run, record, desired);
     let facts = PlanFacts {
         approved: run.trigger.approval.as_ref() == Some(&id),

@@ -142,12 +142,27 @@ pub async fn restore(
 pub fn for_status(outputs: &[Output]) -> serde_json::Map<String, serde_json::Value> {
     let mut room = MAX_OUTPUTS;
     let entry = |Output { name, value, .. }: &Output| {
-        let text = json::encode_plain(value).ok()?;
+        let text = json::encode_plain(&with_exact_numbers(value)).ok()?;
         (text.len() <= MAX_OUTPUT && value.depth() <= MAX_DEPTH).then_some(())?;
         room = room.checked_sub(name.len() + text.len())?;
         Some((name.clone(), serde_json::from_str(&text).ok()?))
     };
     outputs.iter().filter(|it| it.is_public()).filter_map(entry).collect()
+}
+
+/// The API server keeps a number in 64 bits, so one that would be rounded there becomes a string.
+fn with_exact_numbers(value: &Value) -> Value {
+    if let Some(entries) = value.as_entries() {
+        return Value::object(
+            entries.iter().map(|(name, it)| (name.clone(), with_exact_numbers(it))),
+        );
+    } else if let Some(items) = value.as_items() {
+        return Value::tuple(items.iter().map(with_exact_numbers));
+    }
+    let Some(text) = value.as_number().map(ToString::to_string) else { return value.clone() };
+    let is_exact =
+        text.parse::<i64>().is_ok() || text.parse::<f64>().is_ok_and(|it| it.to_string() == text);
+    if is_exact { value.clone() } else { text.into() }
 }
 
 async fn write<K: DataObject>(

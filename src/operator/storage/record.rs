@@ -13,6 +13,7 @@ use crate::api::Outputs;
 use crate::backend::s3_location;
 use crate::install::Selections;
 use crate::state::State;
+use crate::terragrunt::IamRole;
 use crate::workspace::location::{BackendConfig, BackendKind};
 use crate::workspace::masking::SecretPlaces;
 
@@ -65,6 +66,15 @@ pub struct Record {
     /// The Workspaces that this one depends on, directly or through others.
     #[serde(rename = "standsOn")]
     pub upstreams: BTreeSet<String>,
+    /// The Workspaces that this one depends on although its spec does not say so: those that run the
+    /// dependencies of its Terragrunt unit.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub implied_upstreams: BTreeSet<String>,
+    /// The role and the profile that its Terragrunt unit acts as. Recovery needs them without the source.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unit_role: Option<IamRole>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unit_profile: Option<String>,
     #[serde(rename = "mayHoldLock")]
     pub lock: LockStatus,
     /// An apply has begun, and its result is not known to be stored.

@@ -11,14 +11,18 @@ use super::convert::{Work, decode, encode, faulty, message, not_deferred, report
 use super::{Method, Process, Protocol, Transport, wire};
 use crate::addr::Mode;
 use crate::diag::Diagnostic;
+use crate::provider::stored::written_by_newer;
 use crate::provider::{
-    Applied, Block, Ephemeral, FunctionError, Identity, Moved, Object, Planned, Problem, Provider,
-    ProviderSchema, Reply, Stored, contract,
+    Applied, Block, Ephemeral, FunctionError, Moved, Object, Planned, Problem, Provider,
+    ProviderSchema, Reply, Stored, contract, has_no_identity,
 };
+use crate::state::Identity;
 use crate::value::Value;
 
 /// The version of Terraform whose behaviour providers may count on.
 const TERRAFORM_VERSION: &str = "1.11.0";
+
+const MISSING_IDENTITY: &str = "Missing Resource Identity After Read";
 
 const CAPABILITIES: Option<wire::ClientCapabilities> =
     Some(wire::ClientCapabilities { write_only_attributes: true });
@@ -72,6 +76,21 @@ impl Provider for Client {
             .and_then(|()| existing(reply.state, &schema.block).into())
     }
 
+    async fn upgrade_identity(&self, ty: &str, stored: &Identity) -> Reply<Option<Identity>> {
+        let Some(schema) = self.schema.identities.get(ty) else { return Reply::ok(None) };
+        if stored.schema_version == schema.version {
+            return Reply::ok(Some(stored.clone()));
+        } else if stored.schema_version > schema.version {
+            return written_by_newer("identity", ty, stored.schema_version, schema.version).into();
+        }
+        let state = Some(raw_identity(stored));
+        let request =
+            wire::UpgradeRequest { type_name: ty.into(), version: stored.schema_version, state };
+        let reply: wire::UpgradeIdentityReply =
+            attempt!(send(&*self.transport, Method::UpgradeIdentity, request, &[]).await);
+        report(reply.diagnostics, Work::Local).map(|()| schema.receive(reply.identity?))
+    }
+
     async fn read(&self, ty: &str, prior: &Object) -> Reply<Object> {
         let schema = attempt!(self.schema.resource(Mode::Managed, ty));
         let request = wire::ReadRequest {
@@ -80,15 +99,23 @@ impl Provider for Client {
             private: prior.private.clone(),
             provider_meta: self.meta(),
             capabilities: CAPABILITIES,
-            identity: identity(prior),
+            identity: self.identity(ty, prior).filter(|_| !prior.value.is_null()),
         };
-        let reply: wire::ReadReply =
+        let mut reply: wire::ReadReply =
             attempt!(send(&*self.transport, Method::Read, request, &[&prior.value]).await);
+        // Some versions of the plugin framework want an identity even of an object that is gone. A
+        // state that has none to send must still learn that it is.
+        if !reply.diagnostics.is_empty()
+            && reply.state.is_some()
+            && state(reply.state.clone(), &schema.block).is_ok_and(|it| it.is_null())
+        {
+            reply.diagnostics.retain(|it| it.summary != MISSING_IDENTITY);
+        }
         report(reply.diagnostics, Work::Remote).and_then(|()| {
             attempt!(not_deferred(reply.deferred));
             let value = attempt!(state(reply.state, &schema.block));
             let value = attempt!(known(contract::normalize_legacy(&schema.block, &value)));
-            Reply::ok(object(value, reply.private, reply.identity))
+            Reply::ok(self.object(ty, value, reply.private, reply.identity))
         })
     }
 
@@ -112,7 +139,7 @@ impl Provider for Client {
             private: prior.private.clone(),
             provider_meta: self.meta(),
             capabilities: CAPABILITIES,
-            identity: identity(prior),
+            identity: self.identity(ty, prior).filter(|_| !prior.value.is_null()),
         };
         let inputs = [&prior.value, config];
         let reply: wire::PlanReply =
@@ -122,7 +149,7 @@ impl Provider for Client {
             let value = attempt!(state(reply.planned, &schema.block));
             let paths = reply.requires_replace.into_iter().map(wire::AttributePath::into_path);
             Reply::ok(Planned {
-                object: object(value, reply.private, reply.identity),
+                object: self.object(ty, value, reply.private, reply.identity),
                 requires_replace: paths.collect(),
                 legacy: reply.legacy,
             })
@@ -144,7 +171,7 @@ impl Provider for Client {
             config: attempt!(encode(config, schema.block.implied_type())),
             private: planned.private.clone(),
             provider_meta: self.meta(),
-            identity: identity(planned),
+            identity: self.identity(ty, planned),
         };
         let reply: wire::ApplyReply =
             attempt!(send(&*self.transport, Method::Apply, request, &[prior, config]).await);
@@ -164,29 +191,18 @@ impl Provider for Client {
                 None
             }
         };
-        let object = value.map(|value| object(value, reply.private, reply.identity));
+        let object = value.map(|value| self.object(ty, value, reply.private, reply.identity));
         let applied = object.map(|object| Applied { object, legacy: reply.legacy });
         Reply { value: applied, problems: outcome.problems }
     }
 
     async fn import(&self, ty: &str, id: &str) -> Reply<Object> {
-        let schema = attempt!(self.schema.resource(Mode::Managed, ty));
-        let request =
-            wire::ImportRequest { type_name: ty.into(), id: id.into(), capabilities: CAPABILITIES };
-        let reply: wire::ImportReply =
-            attempt!(send(&*self.transport, Method::Import, request, &[&Value::string(id)]).await);
-        report(reply.diagnostics, Work::Remote).and_then(|()| {
-            attempt!(not_deferred(reply.deferred));
-            let count = reply.objects.len();
-            let found = <[_; 1]>::try_from(reply.objects).ok().filter(|[it]| it.type_name == ty);
-            let Some([found]) = found else {
-                let detail = format!("For this id the provider found {count} objects.");
-                let summary = format!("The id does not name exactly one {ty}");
-                return Diagnostic::error(summary).detail(detail).transient().into();
-            };
-            let value = attempt!(state(found.state, &schema.block));
-            Reply::ok(object(value.unknown_as_null(), found.private, found.identity))
-        })
+        self.import_with(ty, id, None).await
+    }
+
+    async fn import_by_identity(&self, ty: &str, identity: &Value) -> Reply<Object> {
+        let schema = attempt!(self.schema.identities.get(ty).ok_or_else(|| has_no_identity(ty)));
+        self.import_with(ty, "", schema.encode(&attempt!(schema.complete(identity)))).await
     }
 
     async fn move_state(&self, ty: &str, from: Moved<'_>) -> Reply<Object> {
@@ -201,12 +217,14 @@ impl Provider for Client {
             source_state: raw_state(from.stored.json, from.stored),
             target_type: ty.into(),
             source_private: from.private.into(),
+            source_identity: from.identity.map(raw_identity),
+            source_identity_version: from.identity.map_or(0, |it| it.schema_version),
         };
         let reply: wire::MoveReply =
             attempt!(send(&*self.transport, Method::Move, request, &[]).await);
         report(reply.diagnostics, Work::Local).and_then(|()| {
             let value = attempt!(existing(reply.state, &schema.block));
-            Reply::ok(object(value, reply.private, reply.identity))
+            Reply::ok(self.object(ty, value, reply.private, reply.identity))
         })
     }
 
@@ -265,6 +283,50 @@ impl Provider for Client {
 }
 
 impl Client {
+    async fn import_with(
+        &self,
+        ty: &str,
+        id: &str,
+        identity: Option<wire::Identity>,
+    ) -> Reply<Object> {
+        let schema = attempt!(self.schema.resource(Mode::Managed, ty));
+        let request = wire::ImportRequest {
+            type_name: ty.into(),
+            id: id.into(),
+            capabilities: CAPABILITIES,
+            identity,
+        };
+        let reply: wire::ImportReply =
+            attempt!(send(&*self.transport, Method::Import, request, &[&Value::string(id)]).await);
+        report(reply.diagnostics, Work::Remote).and_then(|()| {
+            attempt!(not_deferred(reply.deferred));
+            let count = reply.objects.len();
+            let found = <[_; 1]>::try_from(reply.objects).ok().filter(|[it]| it.type_name == ty);
+            let Some([found]) = found else {
+                let detail = format!("For this id the provider found {count} objects.");
+                let summary = format!("The id does not name exactly one {ty}");
+                return Diagnostic::error(summary).detail(detail).transient().into();
+            };
+            let value = attempt!(state(found.state, &schema.block));
+            Reply::ok(self.object(ty, value.unknown_as_null(), found.private, found.identity))
+        })
+    }
+
+    fn object(
+        &self,
+        ty: &str,
+        value: Value,
+        private: Vec<u8>,
+        identity: Option<wire::Identity>,
+    ) -> Object {
+        let identity = identity.and_then(|it| self.schema.identities.get(ty)?.receive(it));
+        Object { value, private, identity }
+    }
+
+    fn identity(&self, ty: &str, object: &Object) -> Option<wire::Identity> {
+        self.schema.identities.get(ty)?.send(object.identity.as_ref()?)
+    }
+
     /// `provider_meta` blocks are not passed on, but a provider that takes them expects a null.
     fn meta(&self) -> Option<wire::DynamicValue> {
         let null = wire::DynamicValue { msgpack: Bytes::from_static(b"\xc0"), json: Bytes::new() };
@@ -352,6 +414,10 @@ fn raw_state(json: &str, stored: Stored<'_>) -> Option<wire::RawState> {
     Some(wire::RawState { json: json.into(), flatmap: stored.flat.cloned().unwrap_or_default() })
 }
 
+fn raw_identity(identity: &Identity) -> wire::RawState {
+    wire::RawState { json: identity.attributes.as_str().into(), ..Default::default() }
+}
+
 /// A write-only value that a provider hands back goes no further than this.
 fn state(value: Option<wire::DynamicValue>, block: &Block) -> Result<Value, Diagnostic> {
     decode(value, block.implied_type()).map(|value| block.without_write_only(&value))
@@ -366,12 +432,4 @@ fn known(value: Value) -> Result<Value, Diagnostic> {
 fn existing(value: Option<wire::DynamicValue>, block: &Block) -> Result<Value, Diagnostic> {
     let value = known(state(value, block)?)?;
     if value.is_null() { Err(faulty("It holds no object.")) } else { Ok(value) }
-}
-
-fn object(value: Value, private: Vec<u8>, identity: Option<Vec<u8>>) -> Object {
-    Object { value, private, identity: identity.map(Identity) }
-}
-
-fn identity(object: &Object) -> Option<Vec<u8>> {
-    object.identity.as_ref().filter(|_| !object.value.is_null()).map(|it| it.0.clone())
 }

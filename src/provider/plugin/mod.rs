@@ -7,6 +7,7 @@
 mod client;
 mod convert;
 mod grpc;
+mod identity;
 mod meter;
 mod process;
 mod schema;
@@ -22,7 +23,7 @@ pub(super) use client::{
     Client, accepts_config, call_kind, complaints, configure, configure_request,
 };
 pub(super) use process::{Launch, Process};
-pub(super) use schema::{EncodedSchema, decode_schema};
+pub(super) use schema::{EncodedSchema, decode_schema, with_identities};
 
 use super::Problem;
 use crate::value::Value;
@@ -36,12 +37,14 @@ pub(super) enum Protocol {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Method {
     Schema,
+    IdentitySchemas,
     ValidateProvider,
     Configure,
     ValidateResource,
     ValidateData,
     ValidateEphemeral,
     Upgrade,
+    UpgradeIdentity,
     Read,
     Plan,
     Apply,
@@ -93,6 +96,8 @@ impl Method {
             Self::ValidateData => either("ValidateDataSourceConfig", "ValidateDataResourceConfig"),
             Self::ValidateEphemeral => "ValidateEphemeralResourceConfig",
             Self::Upgrade => "UpgradeResourceState",
+            Self::IdentitySchemas => "GetResourceIdentitySchemas",
+            Self::UpgradeIdentity => "UpgradeResourceIdentity",
             Self::Read => "ReadResource",
             Self::Plan => "PlanResourceChange",
             Self::Apply => "ApplyResourceChange",

@@ -156,6 +156,10 @@ impl Process {
         };
         let name = name();
         if matches!(failure, Failure::Unimplemented) {
+            // A provider from before resource identities has no schemas for them.
+            if method == Method::IdentitySchemas {
+                return Ok(Bytes::new());
+            }
             return Err(Diagnostic::error(format!("The provider {name} does not offer {call}"))
                 .detail("A newer version of it may."));
         }

@@ -9,7 +9,7 @@ use prost::Message;
 use super::{Protocol, wire};
 use crate::addr::{self, Mode, Name};
 use crate::diag::{Diagnostic, Diagnostics};
-use crate::provider::schema::{Capabilities, LazySchema};
+use crate::provider::schema::{Capabilities, IdentitySchema, LazySchema};
 use crate::provider::{
     Attribute, Block, Function, Nested, Nesting, Parameter, ProviderSchema, Schema,
 };
@@ -47,6 +47,8 @@ pub(in crate::provider) fn decode_schema(
         types.into_iter().map(|(name, bytes)| (name.into(), lazy(bytes))).collect()
     };
     let functions = reply.functions.into_iter().map(|(name, it)| Ok((name.into(), function(it)?)));
+    let identities = reply.identities.unwrap_or_default().schemas.into_iter();
+    let identities = identities.map(|(name, it)| Ok((name.into(), identity(it)?)));
     let can = reply.capabilities.unwrap_or_default();
     Ok(ProviderSchema {
         provider: provider.clone(),
@@ -57,12 +59,30 @@ pub(in crate::provider) fn decode_schema(
             (Mode::Data, lazy(reply.data_sources)),
             (Mode::Ephemeral, lazy(reply.ephemeral_resources)),
         ]),
+        identities: identities.collect::<Result<_, String>>().map_err(invalid)?,
         capabilities: Capabilities {
             plans_destroy: can.plan_destroy,
             schema_call_optional: can.schema_call_optional,
             moves_state: can.move_state,
             takes_meta: reply.provider_meta.is_some_and(|meta| meta.block.is_some()),
         },
+    })
+}
+
+/// A provider's replies about its schemas and about its identities, as one message. Two messages that
+/// follow each other are read as one with the fields of both.
+pub(in crate::provider) fn with_identities(schemas: &Bytes, identities: &Bytes) -> Bytes {
+    let added = wire::SchemaReply { identities: message(identities).ok(), ..Default::default() };
+    [&schemas[..], &added.encode_to_vec()].concat().into()
+}
+
+fn identity(from: wire::IdentitySchema) -> Result<IdentitySchema, String> {
+    let required = from.attributes.iter().filter(|it| it.required_for_import);
+    let types = from.attributes.iter().map(|it| Ok((it.name.as_str(), ty(&it.type_json)?)));
+    Ok(IdentitySchema {
+        version: from.version,
+        ty: Type::object(types.collect::<Result<Vec<_>, String>>()?),
+        required: required.map(|it| it.name.as_str().into()).collect(),
     })
 }
 

@@ -94,6 +94,47 @@ pub struct SchemaReply {
     pub functions: BTreeMap<String, Function>,
     #[prost(btree_map = "string, bytes", tag = "8")]
     pub ephemeral_resources: BTreeMap<String, Bytes>,
+    /// No provider sends this field. Furrow adds it, so that one cached reply holds every schema.
+    #[prost(message, optional, tag = "1000")]
+    pub identities: Option<IdentitySchemasReply>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct IdentitySchemasReply {
+    #[prost(btree_map = "string, message", tag = "1")]
+    pub schemas: BTreeMap<String, IdentitySchema>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct IdentitySchema {
+    #[prost(uint64, tag = "1")]
+    pub version: u64,
+    #[prost(message, repeated, tag = "2")]
+    pub attributes: Vec<IdentityAttribute>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct IdentityAttribute {
+    #[prost(string, tag = "1")]
+    pub name: String,
+    #[prost(bytes = "bytes", tag = "2")]
+    pub type_json: Bytes,
+    #[prost(bool, tag = "3")]
+    pub required_for_import: bool,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Identity {
+    #[prost(message, optional, tag = "1")]
+    pub data: Option<DynamicValue>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct UpgradeIdentityReply {
+    #[prost(message, optional, tag = "1")]
+    pub identity: Option<Identity>,
+    #[prost(message, repeated, tag = "2")]
+    pub diagnostics: Vec<Diagnostic>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -238,6 +279,7 @@ pub struct ConfigRequest {
     pub capabilities: Option<ClientCapabilities>,
 }
 
+/// The request to upgrade a state or an identity.
 #[derive(Clone, PartialEq, Message)]
 pub struct UpgradeRequest {
     #[prost(string, tag = "1")]
@@ -271,8 +313,8 @@ pub struct ReadRequest {
     pub provider_meta: Option<DynamicValue>,
     #[prost(message, optional, tag = "5")]
     pub capabilities: Option<ClientCapabilities>,
-    #[prost(bytes = "vec", optional, tag = "6")]
-    pub identity: Option<Vec<u8>>,
+    #[prost(message, optional, tag = "6")]
+    pub identity: Option<Identity>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -285,8 +327,8 @@ pub struct ReadReply {
     pub private: Vec<u8>,
     #[prost(message, optional, tag = "4")]
     pub deferred: Option<Deferred>,
-    #[prost(bytes = "vec", optional, tag = "5")]
-    pub identity: Option<Vec<u8>>,
+    #[prost(message, optional, tag = "5")]
+    pub identity: Option<Identity>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -305,8 +347,8 @@ pub struct PlanRequest {
     pub provider_meta: Option<DynamicValue>,
     #[prost(message, optional, tag = "7")]
     pub capabilities: Option<ClientCapabilities>,
-    #[prost(bytes = "vec", optional, tag = "8")]
-    pub identity: Option<Vec<u8>>,
+    #[prost(message, optional, tag = "8")]
+    pub identity: Option<Identity>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -323,8 +365,8 @@ pub struct PlanReply {
     pub legacy: bool,
     #[prost(message, optional, tag = "6")]
     pub deferred: Option<Deferred>,
-    #[prost(bytes = "vec", optional, tag = "7")]
-    pub identity: Option<Vec<u8>>,
+    #[prost(message, optional, tag = "7")]
+    pub identity: Option<Identity>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -341,8 +383,8 @@ pub struct ApplyRequest {
     pub private: Vec<u8>,
     #[prost(message, optional, tag = "6")]
     pub provider_meta: Option<DynamicValue>,
-    #[prost(bytes = "vec", optional, tag = "7")]
-    pub identity: Option<Vec<u8>>,
+    #[prost(message, optional, tag = "7")]
+    pub identity: Option<Identity>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -355,8 +397,8 @@ pub struct ApplyReply {
     pub diagnostics: Vec<Diagnostic>,
     #[prost(bool, tag = "4")]
     pub legacy: bool,
-    #[prost(bytes = "vec", optional, tag = "5")]
-    pub identity: Option<Vec<u8>>,
+    #[prost(message, optional, tag = "5")]
+    pub identity: Option<Identity>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -367,6 +409,8 @@ pub struct ImportRequest {
     pub id: String,
     #[prost(message, optional, tag = "3")]
     pub capabilities: Option<ClientCapabilities>,
+    #[prost(message, optional, tag = "4")]
+    pub identity: Option<Identity>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -387,8 +431,8 @@ pub struct Imported {
     pub state: Option<DynamicValue>,
     #[prost(bytes = "vec", tag = "3")]
     pub private: Vec<u8>,
-    #[prost(bytes = "vec", optional, tag = "4")]
-    pub identity: Option<Vec<u8>>,
+    #[prost(message, optional, tag = "4")]
+    pub identity: Option<Identity>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -405,6 +449,10 @@ pub struct MoveRequest {
     pub target_type: String,
     #[prost(bytes = "vec", tag = "6")]
     pub source_private: Vec<u8>,
+    #[prost(message, optional, tag = "7")]
+    pub source_identity: Option<RawState>,
+    #[prost(uint64, tag = "8")]
+    pub source_identity_version: u64,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -415,8 +463,8 @@ pub struct MoveReply {
     pub diagnostics: Vec<Diagnostic>,
     #[prost(bytes = "vec", tag = "3")]
     pub private: Vec<u8>,
-    #[prost(bytes = "vec", optional, tag = "4")]
-    pub identity: Option<Vec<u8>>,
+    #[prost(message, optional, tag = "4")]
+    pub identity: Option<Identity>,
 }
 
 #[derive(Clone, PartialEq, Message)]

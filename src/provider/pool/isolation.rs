@@ -62,11 +62,4 @@ impl Isolation {
             None => config.clone(),
         }
     }
-
-    /// Whether tenants can share a cached schema. A provider on the legacy SDK calls an
-    /// argument optional if a variable gives its default, but none of these has such an argument.
-    pub(super) fn shares_schema(provider: &addr::Provider) -> bool {
-        directory::only_reads_files(provider)
-            || directory::is_official(provider, &["archive", "local"])
-    }
 }

@@ -17,6 +17,7 @@ mod directory;
 mod isolation;
 mod phase;
 mod processes;
+mod profiles;
 mod reuse;
 mod route;
 mod schemas;
@@ -85,7 +86,8 @@ pub struct Limits {
     pub calls: u64,
     /// The memory of one process.
     pub process_memory: u64,
-    /// How often one process is configured again with other tags. Each time leaks about 90 kB.
+    /// How often one process is configured again with other tags. Each time leaks about 90 kB, which
+    /// Go's collector doubles.
     pub reconfigurations: u32,
     /// How long a call waits for a busy process that it could use next, before it starts another.
     pub patience: Duration,
@@ -100,7 +102,7 @@ impl Default for Limits {
             idle: Duration::from_mins(30),
             calls: 100_000,
             process_memory: 1 << 30,
-            reconfigurations: 256,
+            reconfigurations: 64,
             patience: Duration::from_secs(3),
         }
     }

@@ -32,12 +32,12 @@ pub(super) struct RunContext {
     /// Where shared processes start, if the run's directory is disposable.
     pub(super) empty_dir: Option<PathBuf>,
     pub(super) isolation: Option<Isolation>,
-    aws: aws::Identity,
+    pub(super) aws: aws::Identity,
     traffic: Option<Arc<aws::Traffic>>,
     pub(super) builtin: Arc<Builtin>,
     /// Stands for the tenant and the whole environment.
     pub(super) env_digest: Digest,
-    /// Stands for the tenant and the names in the environment, without their values.
+    /// Stands for the tenant and the names of the variables that are not empty.
     pub(super) env_names_digest: Digest,
     pub(super) env_names_source_file: bool,
     /// The digest of each provider's binary, and its schema.
@@ -74,7 +74,8 @@ impl RunContext {
         let aws_env = isolation.iter().flat_map(|isolation| &isolation.aws_env);
         let env_digest =
             with_tenant(&mut env.iter().chain(aws_env).flat_map(|(name, value)| [name, value]));
-        let env_names_digest = with_tenant(&mut env.keys());
+        let env_names_digest =
+            with_tenant(&mut env.iter().filter(|(_, value)| !value.is_empty()).map(|it| it.0));
         let is_disposable = matches!(directory, Directory::Disposable { .. });
         Self {
             owner: pool.processes.register(Id::new(), Table::retire_owned_by),

@@ -11,10 +11,12 @@ use super::digest::Digest;
 use super::phase::{Phase, RunContext};
 use super::processes::{Hold, Order, Registration};
 use super::table::{ConfigKey, Need};
-use super::{CALLS, Directory, Isolation, directory, reuse};
+use super::{CALLS, Directory, directory, reuse};
 use crate::addr;
 use crate::aws::{Observed, Pace};
-use crate::diag::Diagnostics;
+use crate::config::Version;
+use crate::diag::{Diagnostic, Diagnostics};
+use crate::install::InstalledProvider;
 use crate::provider::plugin::{self, Method, Transport};
 use crate::provider::{Problem, ProviderSchema, interrupted};
 use crate::value::Value;
@@ -107,7 +109,12 @@ impl Route {
             let run = &self.phase.run;
             let ask = async {
                 let hold = self.hold(&[]).await.map_err(diagnostics)?;
-                let reply = hold.call(Method::Schema, Bytes::new()).await;
+                let reply = async {
+                    let schemas = hold.call(Method::Schema, Bytes::new()).await?;
+                    let identities = hold.call(Method::IdentitySchemas, Bytes::new()).await?;
+                    Ok::<_, Diagnostic>(plugin::with_identities(&schemas, &identities))
+                };
+                let reply = reply.await;
                 let protocol = hold.process.protocol();
                 // Building a schema can double a provider's memory, so that process does not stay.
                 if reply.is_err() || matches!(run.directory, Directory::Disposable { .. }) {
@@ -115,7 +122,7 @@ impl Route {
                 }
                 Ok((protocol, reply?))
             };
-            let key = match run.isolation.is_none() || Isolation::shares_schema(&self.provider) {
+            let key = match has_fixed_schema(&run.binaries[&self.provider]) {
                 true => self.binary,
                 false => Digest::of([&self.binary.0[..], &run.env_names_digest.0]),
             };
@@ -207,6 +214,11 @@ impl Transport for Route {
         if let Some(reply) = key.and_then(|key| schemas.validation(key)) {
             return Ok(reply);
         }
+        if matches!(method, Method::ValidateResource | Method::ValidateData) {
+            let checked = self.phase.run.directory.check_not_withheld(&self.provider, inputs);
+            let refusal = |why| Diagnostic::error(format!("Cannot read a file: {why}")).transient();
+            checked.map_err(|why| vec![refusal(why).into()])?;
+        }
         let pace = self.pace.as_ref().filter(|_| method.is_remote());
         let charge = pace.map(|pace| pace.charge(plugin::call_kind(method, &request)));
         // A change is counted but never delayed, because the permission to send it soon expires.
@@ -291,6 +303,16 @@ async fn detach<T: Send + 'static>(
     work: impl Future<Output = Result<T, Vec<Problem>>> + Send + 'static,
 ) -> Result<T, Vec<Problem>> {
     CALLS.spawn(work).await.unwrap_or_else(|_| Err(interrupted()))
+}
+
+/// Whether the schema is the same in every environment. A provider on the legacy SDK calls an argument
+/// optional if a variable gives its default, as the AWS provider before version 4 does with `region`.
+fn has_fixed_schema(binary: &InstalledProvider) -> bool {
+    let provider = &binary.provider;
+    if directory::is_official(provider, &["aws"]) {
+        return binary.version >= Version::new(4, 0, 0);
+    }
+    directory::only_reads_files(provider) || directory::is_official(provider, &["archive", "local"])
 }
 
 fn diagnostics(problems: Vec<Problem>) -> Diagnostics {

@@ -19,6 +19,8 @@ use crate::provider::plugin::{Protocol, decode_schema};
 /// When a cache reaches its size, the entries that are not in use are dropped.
 const SCHEMAS_KEPT: usize = 64;
 const VALIDATIONS_KEPT: usize = 100_000;
+/// The files of release 0.1.0 have no suffix, and lack the schemas of identities.
+const SUFFIX: &str = ".2";
 
 pub(super) struct SchemaCache {
     dir: Option<PathBuf>,
@@ -46,7 +48,7 @@ impl SchemaCache {
             schemas.entry(binary).or_default().clone()
         };
         let load = async {
-            let file = self.dir.as_ref().map(|dir| dir.join(hex::encode(binary.0)));
+            let file = self.dir.as_ref().map(|dir| dir.join(hex::encode(binary.0) + SUFFIX));
             if let Some(file) = file.clone()
                 && let Ok(Some((protocol, reply))) = spawn_blocking(move || read(&file)).await
                 && let Ok(schema) = decode_schema(provider, protocol, reply)

@@ -12,7 +12,7 @@ use super::digest::Id;
 use super::phase::{Phase, RunContext, plugins};
 use super::processes::Registration;
 use super::route::Route;
-use super::{CALLS, Directory, Isolation, Pool, RunSettings, Wait, lock};
+use super::{CALLS, Directory, Isolation, Pool, RunSettings, Wait, lock, profiles};
 use crate::addr;
 use crate::diag::Diagnostics;
 use crate::provider::builtin::Builtin;
@@ -95,6 +95,7 @@ impl Providers for View {
         };
         let restricted = self.0.run.isolation.as_ref().map(|_| Isolation::restrict_config(config));
         let config = restricted.as_ref().unwrap_or(config);
+        let config = &attempt!(profiles::resolve(&self.0.run, provider, config));
         let (mut route, unconfigured) = attempt!(route.for_config(&schema, config));
         let validator = Client { schema: schema.clone(), transport: Arc::new(unconfigured) };
         let validation = validator.validate_config(config).await;

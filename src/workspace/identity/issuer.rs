@@ -11,6 +11,7 @@ use super::Variables;
 use crate::api;
 use crate::api::{Failure, Reason, answered};
 use crate::aws::{self, AssumeRole, Connections, Keys, Options, Role, WebIdentity};
+use crate::terragrunt::IamRole;
 use crate::workspace::redact::Redactor;
 use crate::workspace::references::check_name;
 
@@ -19,13 +20,15 @@ const AUDIENCE: &str = "sts.amazonaws.com";
 const ROLE_ANNOTATION: &str = "eks.amazonaws.com/role-arn";
 /// The least that the API server grants. The token is used at once.
 const TOKEN_SECONDS: i64 = 600;
-/// Where STS is asked when no region is named.
-const STS_REGION: &str = "us-east-1";
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 
 /// Together with a namespace, an issuer decides which keys are issued.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub enum Issuer {
+    /// Keys in the Workspace's environment, which follow no Secret.
+    Fixed {
+        keys: Variables,
+    },
     Secret {
         name: String,
     },
@@ -34,9 +37,17 @@ pub enum Issuer {
         account: String,
         role: String,
         route: Variables,
+        region: String,
     },
     Operator {
         role: Option<String>,
+    },
+    /// A role that is assumed with the keys of `base`.
+    Role {
+        base: Box<Issuer>,
+        role: IamRole,
+        route: Variables,
+        region: String,
     },
 }
 
@@ -50,12 +61,29 @@ pub struct Authorities {
     pub namespace: String,
 }
 
+/// How a Workspace reaches STS.
+pub struct Route<'a> {
+    pub env: &'a Variables,
+    /// The region of its backend, if the manifest gives that.
+    pub backend_region: Option<&'a str>,
+}
+
+impl Route<'_> {
+    /// The variables that matter, and the region in which the role `arn` is asked for.
+    fn to(&self, arn: &str) -> (Variables, String) {
+        let mut route = self.env.clone();
+        route.retain(|name, _| aws::is_relevant(name) && !Keys::VARIABLES.contains(&name.as_str()));
+        let identity = Connections::default().identity(route.clone());
+        (route, identity.sts_region(arn, self.backend_region))
+    }
+}
+
 impl Issuer {
     /// A role from an annotation is looked up now, so that another role is another identity.
     pub async fn web(
         accounts: Api<ServiceAccount>,
         web: &api::WebIdentity,
-        env: &Variables,
+        route: &Route<'_>,
     ) -> Result<Self, Failure> {
         let name = &web.service_account_name;
         check_name(name)?;
@@ -71,16 +99,33 @@ impl Issuer {
                 })?
             }
         };
-        let mut route = env.clone();
-        route.retain(|name, _| aws::is_relevant(name));
-        Ok(Self::Web { account: name.clone(), role, route })
+        let (route, region) = route.to(&role);
+        Ok(Self::Web { account: name.clone(), role, route, region })
+    }
+
+    /// The issuer of a role that this one's keys assume.
+    pub fn assuming(self, role: IamRole, route: &Route<'_>) -> Self {
+        let (route, region) = route.to(&role.arn);
+        Self::Role { base: self.into(), role, route, region }
     }
 
     pub async fn issue(&self, from: &Authorities) -> Result<Issued, Failure> {
         let issued = async {
             match self {
                 Self::Secret { name } => Ok((from.secret(name).await?, None)),
-                Self::Web { account, role, route } => from.web(account, role, route).await,
+                Self::Fixed { keys } => {
+                    let keys = Keys::from_variables(|name| keys.get(name).cloned());
+                    Ok((keys.ok_or_else(|| failed("the environment has no keys"))?, None))
+                }
+                Self::Web { account, role, route, region } => {
+                    from.web(account, role, route, region).await
+                }
+                Self::Role { base, role, route, region } => {
+                    let keys = Some(Box::pin(base.issue(from)).await?.0);
+                    let assume_role = Some(assuming(role, Some(&from.namespace)));
+                    let options = Options { keys, assume_role, ..Options::default() };
+                    ask(&from.connections.identity(route.clone()), region, options).await
+                }
                 Self::Operator { role } => from.operator(role).await,
             }
         };
@@ -101,7 +146,13 @@ impl Authorities {
         Keys::from_variables(text).ok_or_else(|| failed(format!("Secret {name} has no keys")))
     }
 
-    async fn web(&self, name: &str, arn: &str, route: &Variables) -> Result<Issued, Failure> {
+    async fn web(
+        &self,
+        name: &str,
+        arn: &str,
+        route: &Variables,
+        region: &str,
+    ) -> Result<Issued, Failure> {
         let accounts = Api::<ServiceAccount>::namespaced(self.client.clone(), &self.namespace);
         let spec = TokenRequestSpec {
             audiences: vec![AUDIENCE.into()],
@@ -116,7 +167,7 @@ impl Authorities {
         redactor.add_whole(&token);
         let web = WebIdentity { role: self.role(arn), token, token_file: None };
         let options = Options { web_identity: Some(web), ..Options::default() };
-        let issued = ask(&self.connections.identity(route.clone()), options).await;
+        let issued = ask(&self.connections.identity(route.clone()), region, options).await;
         issued.map_err(|failure| redactor.failure(failure))
     }
 
@@ -124,7 +175,9 @@ impl Authorities {
     async fn operator(&self, arn: &Option<String>) -> Result<Issued, Failure> {
         let assume = |arn: &String| AssumeRole { role: self.role(arn), ..AssumeRole::default() };
         let options = Options { assume_role: arn.as_ref().map(assume), ..Options::default() };
-        ask(&self.connections.ambient(), options).await
+        let identity = self.connections.ambient();
+        ask(&identity, &identity.sts_region(arn.as_deref().unwrap_or_default(), None), options)
+            .await
     }
 
     /// The session's name shows the namespace in CloudTrail, and a trust policy may ask for it.
@@ -158,9 +211,19 @@ pub async fn is_operators(
     Ok(own == Some(format!("system:serviceaccount:{namespace}:{}", web.service_account_name)))
 }
 
-async fn ask(identity: &aws::Identity, options: Options) -> Result<Issued, Failure> {
-    let region = identity.region().or(Some(STS_REGION.into()));
-    let options = Options { region, max_retries: Some(2), ..options };
+/// The request for `role`. Unless that names its session, the session is named for the `namespace`.
+pub fn assuming(role: &IamRole, namespace: Option<&str>) -> AssumeRole {
+    let role = Role {
+        arn: role.arn.clone(),
+        session_name: role.session_name.clone().or(namespace.map(session)),
+        duration: role.seconds.map(Duration::from_secs),
+        ..Role::default()
+    };
+    AssumeRole { role, ..AssumeRole::default() }
+}
+
+async fn ask(identity: &aws::Identity, region: &str, options: Options) -> Result<Issued, Failure> {
+    let options = Options { region: Some(region.into()), max_retries: Some(2), ..options };
     let issued = async { identity.clients(&options).await?.keys().await };
     match issued
         .await

@@ -25,7 +25,7 @@ const PAUSE: Duration = Duration::from_secs(5);
 const MAX_IDLE: Duration = Duration::from_hours(2);
 
 pub struct KeyCache {
-    dir: PathBuf,
+    pub dir: PathBuf,
     /// The key is a digest of the namespace and the issuer.
     holders: Mutex<HashMap<String, Arc<Holder>>>,
 }
@@ -64,7 +64,7 @@ pub struct KeysInUse {
 
 /// Renews an identity's keys for use between runs. The default is for keys that never change.
 #[derive(Clone, Default)]
-pub struct Renewal(Option<Arc<Holder>>);
+pub struct Renewal(Vec<Arc<Holder>>);
 
 struct Entry {
     holder: Arc<Holder>,
@@ -191,18 +191,20 @@ impl State {
 }
 
 impl Renewal {
+    pub fn of<'a>(all: impl Iterator<Item = &'a KeysInUse>) -> Self {
+        Self(all.map(|keys| keys.entry.holder.clone()).collect())
+    }
+
     pub async fn renew(&self) -> Result<(), Failure> {
-        let Some(holder) = &self.0 else { return Ok(()) };
-        holder.renew().await?;
-        holder.publish().map(drop)
+        for holder in &self.0 {
+            holder.renew().await?;
+            holder.publish()?;
+        }
+        Ok(())
     }
 }
 
 impl KeysInUse {
-    pub fn renewal(&self) -> Renewal {
-        Renewal(Some(self.entry.holder.clone()))
-    }
-
     pub fn keys(&self) -> Renewed {
         self.keys.clone()
     }

@@ -6,21 +6,27 @@
 mod folder;
 mod issuer;
 mod key_cache;
+mod profiles;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use futures::future::OptionFuture;
 use kube::Client;
 
-use self::issuer::{Authorities, Issuer};
+use self::folder::Folder;
+use self::issuer::{Authorities, Issuer, Route};
 use self::key_cache::{KeyCache, KeysInUse};
 use super::grants::Grants;
 use super::inputs::Inputs;
 use super::redact::Redactor;
-use crate::api::{Credentials, Failure, Reason, WorkspaceSpec};
+use crate::api::{
+    Credentials, Failure, OperatorIdentity, Profile, Reason, WebIdentity, WorkspaceSpec,
+};
 use crate::aws::{self, Connections, Keys, Renewed};
 use crate::install::own_environment;
 
+pub use self::issuer::assuming;
 pub use self::key_cache::Renewal;
 
 type Variables = BTreeMap<String, String>;
@@ -35,7 +41,27 @@ pub struct Identity {
     pub aws: aws::Identity,
     /// The Workspace's variables, with those that lead to the keys.
     env: Variables,
-    keys: Option<KeysInUse>,
+    keys: Vec<KeysInUse>,
+    /// It is present if the Workspace has more than its `credentials`.
+    profiles: Option<Folder>,
+}
+
+/// The run for which keys are asked.
+struct Asker<'a> {
+    identities: &'a Identities,
+    namespace: &'a str,
+    grants: &'a Grants,
+    redactor: &'a Redactor,
+}
+
+/// One identity that a run needs.
+#[derive(Clone)]
+struct Wanted {
+    issuer: Issuer,
+    /// The keys that the run has already read from the issuer, if it has.
+    given: Option<Keys>,
+    /// The region and the endpoint that came with those, as variables.
+    settings: Variables,
 }
 
 /// Gives each of the operator's runs its identity.
@@ -57,7 +83,8 @@ impl Identities {
         Self { client, connections, operator_namespace, cache: KeyCache::new(dir) }
     }
 
-    /// The identity that `spec.credentials` names. `redactor` learns each key that is issued for it.
+    /// The identities that `spec.credentials` and `spec.profiles` name, and the role in `inputs`.
+    /// `redactor` learns each key that is issued for them.
     pub async fn of(
         &self,
         spec: &WorkspaceSpec,
@@ -67,40 +94,77 @@ impl Identities {
     ) -> Result<Identity, Failure> {
         let (namespace, mut env) = (&inputs.namespace, inputs.env.clone());
         let given = Keys::from_variables(|name| env.get(name).cloned());
-        let issuer = match &spec.credentials {
+        if spec.credentials.as_ref().is_some_and(|it| it.secret().is_none()) {
+            env.retain(|name, _| !Keys::VARIABLES.contains(&name.as_str()));
+        }
+        let is_temporary =
+            |it: &Profile| matches!(it, Profile::WebIdentity(_) | Profile::Operator(_));
+        let has_no_secret = spec.credentials.as_ref().map(|it| it.secret().is_none());
+        if has_no_secret.unwrap_or_else(|| spec.profiles.values().any(is_temporary)) {
+            inherit_route(&mut env);
+        }
+        let backend_region = spec.backend.as_ref().and_then(|it| it.s3.as_ref()?.region.as_deref());
+        let asker = Asker { identities: self, namespace, grants, redactor };
+        let route = Route { env: &env, backend_region };
+        let own = match &spec.credentials {
             None => None,
             // Keys that `env` or `envFrom` put in their place do not follow the Secret.
             Some(Credentials::SecretRef(secret)) => given
                 .as_ref()
                 .filter(|_| given == inputs.secret_keys)
                 .map(|_| Issuer::Secret { name: secret.name.clone() }),
-            Some(Credentials::WebIdentity(web)) => {
-                prepare_for_temporary_keys(&mut env);
-                if *namespace == self.operator_namespace
-                    && issuer::is_operators(&self.client, namespace, web).await?
-                {
-                    grants.check_identity("the operator's own ServiceAccount")?;
-                }
-                let accounts = kube::Api::namespaced(self.client.clone(), namespace);
-                Some(Issuer::web(accounts, web, &env).await?)
-            }
-            Some(Credentials::Operator(operator)) => {
-                prepare_for_temporary_keys(&mut env);
-                grants.check_identity("credentials.operator")?;
-                Some(Issuer::Operator { role: operator.role_arn.clone() })
-            }
+            Some(Credentials::WebIdentity(web)) => Some(asker.web(web, &route).await?),
+            Some(Credentials::Operator(it)) => Some(asker.operator(it, "credentials.operator")?),
         };
-        let given = given.filter(|_| matches!(issuer, Some(Issuer::Secret { .. })));
-        let keys = match issuer {
-            Some(issuer) => {
-                let (client, connections) = (self.client.clone(), self.connections.clone());
-                let authorities = Authorities { client, connections, namespace: namespace.clone() };
-                Some(self.cache.use_keys(issuer, authorities, given, redactor).await?)
-            }
-            None => None,
+        let own = own.map(|issuer| {
+            let given = given.clone().filter(|_| matches!(issuer, Issuer::Secret { .. }));
+            Wanted { issuer, given, settings: Variables::new() }
+        });
+        if spec.profiles.is_empty() && inputs.role.is_none() {
+            let keys =
+                OptionFuture::from(own.as_ref().map(|it| asker.use_keys(it))).await.transpose()?;
+            let aws = self.connections.renewed(env.clone(), keys.as_ref().map(KeysInUse::keys));
+            return Ok(Identity { aws, env, keys: Vec::from_iter(keys), profiles: None });
+        }
+        let own = own.or(given.map(Wanted::fixed));
+        let wanted = profiles::wanted(&asker, spec, inputs, own, &route).await?;
+        profiles::identity(&asker, wanted, env).await
+    }
+}
+
+impl Asker<'_> {
+    async fn web(&self, web: &WebIdentity, route: &Route<'_>) -> Result<Issuer, Failure> {
+        let (Identities { client, operator_namespace, .. }, namespace) =
+            (self.identities, self.namespace);
+        if namespace == operator_namespace && issuer::is_operators(client, namespace, web).await? {
+            self.grants.check_identity("the operator's own ServiceAccount")?;
+        }
+        Issuer::web(kube::Api::namespaced(client.clone(), namespace), web, route).await
+    }
+
+    fn operator(&self, operator: &OperatorIdentity, field: &str) -> Result<Issuer, Failure> {
+        self.grants.check_identity(field)?;
+        Ok(Issuer::Operator { role: operator.role_arn.clone() })
+    }
+
+    async fn use_keys(&self, wanted: &Wanted) -> Result<KeysInUse, Failure> {
+        let Identities { client, connections, cache, .. } = self.identities;
+        let authorities = Authorities {
+            client: client.clone(),
+            connections: connections.clone(),
+            namespace: self.namespace.into(),
         };
-        let aws = self.connections.renewed(env.clone(), keys.as_ref().map(KeysInUse::keys));
-        Ok(Identity { aws, env, keys })
+        cache
+            .use_keys(wanted.issuer.clone(), authorities, wanted.given.clone(), self.redactor)
+            .await
+    }
+}
+
+impl Wanted {
+    fn fixed(keys: Keys) -> Self {
+        let variables = keys.variables().filter_map(|(name, value)| Some((name.into(), value?)));
+        let issuer = Issuer::Fixed { keys: variables.collect() };
+        Self { issuer, given: None, settings: Variables::new() }
     }
 }
 
@@ -108,9 +172,9 @@ impl Identity {
     /// A child's variables, but for `PATH`, `HOME` and `TMPDIR`.
     pub fn env(&self) -> Variables {
         let mut env = self.env.clone();
-        if let Some(keys) = &self.keys {
+        if let Some(folder) = self.folder() {
             for name in FILE_VARIABLES {
-                env.entry(name.into()).or_insert_with(|| keys.folder().profile());
+                env.entry(name.into()).or_insert_with(|| folder.profile());
             }
         }
         env
@@ -120,31 +184,33 @@ impl Identity {
     pub fn provider_env(&self) -> Variables {
         let mut env = self.env();
         let is_set = |name: &&str| self.env.contains_key(*name);
-        if self.keys.is_some() && !FILE_VARIABLES.iter().chain(&["AWS_PROFILE"]).any(is_set) {
+        if !self.keys.is_empty() && !FILE_VARIABLES.iter().chain(&["AWS_PROFILE"]).any(is_set) {
             env.retain(|name, _| !Keys::VARIABLES.contains(&name.as_str()));
         }
         // It runs a profile's `credential_process` with the `sh` that it finds here.
-        let programs = self.folder().map_or("/nonexistent".into(), |it| it.display().to_string());
-        env.insert("PATH".into(), programs);
+        let programs = self.folder().map_or(Path::new("/nonexistent"), Folder::path);
+        env.insert("PATH".into(), programs.display().to_string());
         env
     }
 
     /// The keys for a command's environment. Temporary keys would expire there, so a command reads
     /// those from the credentials file instead.
     pub fn command_keys(&self) -> Option<Renewed> {
-        self.keys
-            .as_ref()
-            .filter(|_| self.env.contains_key(Keys::VARIABLES[0]))
-            .map(KeysInUse::keys)
+        self.keys.first().filter(|_| self.env.contains_key(Keys::VARIABLES[0])).map(KeysInUse::keys)
     }
 
     pub fn renewal(&self) -> Renewal {
-        self.keys.as_ref().map(KeysInUse::renewal).unwrap_or_default()
+        Renewal::of(self.keys.iter())
     }
 
-    /// The folder that children must be able to read.
-    pub fn folder(&self) -> Option<&std::path::Path> {
-        self.keys.as_ref().map(|keys| keys.folder().path())
+    /// The folders that children must be able to read.
+    pub fn folders(&self) -> impl Iterator<Item = &Path> {
+        self.keys.iter().map(KeysInUse::folder).chain(&self.profiles).map(Folder::path)
+    }
+
+    /// The folder of the file that children look for profiles in.
+    fn folder(&self) -> Option<&Folder> {
+        self.profiles.as_ref().or(self.keys.first().map(KeysInUse::folder))
     }
 }
 
@@ -168,10 +234,9 @@ pub fn explain_expiry(failure: Failure) -> Failure {
     })
 }
 
-/// Removes any other keys from `env`. Unless `env` has a region and endpoints of its own, it gets
-/// the operator's, as a pod would get its region from the cluster.
-fn prepare_for_temporary_keys(env: &mut Variables) {
-    env.retain(|name, _| !Keys::VARIABLES.contains(&name.as_str()));
+/// Unless `env` has a region and endpoints of its own, it gets the operator's, as a pod would get its
+/// region from the cluster.
+fn inherit_route(env: &mut Variables) {
     let is_region = |name: &str| matches!(name, "AWS_REGION" | "AWS_DEFAULT_REGION");
     let is_endpoint = |name: &str| name.starts_with("AWS_ENDPOINT_URL");
     for is_of_kind in [is_region, is_endpoint] {

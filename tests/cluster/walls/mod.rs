@@ -5,6 +5,7 @@ mod files;
 mod hosts;
 mod identity;
 mod processes;
+mod profiles;
 mod secrets;
 mod spy;
 

@@ -246,6 +246,38 @@ async fn a_write_that_meets_another_is_sent_again() {
     assert!(store("k", more).await.write(&holding("a.a")).await.unwrap().written);
 }
 
+/// One object, in a store that compares `If-Match` with the ETag less its quotes, as Ceph does.
+#[tokio::test]
+async fn a_store_that_wants_a_bare_etag_takes_updates_and_still_refuses_stale_ones() {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let versions = Arc::new(std::sync::Mutex::new(Vec::<String>::new()));
+    let router = axum::Router::new().fallback(async move |head: Parts, body: String| {
+        let mut versions = versions.lock().unwrap();
+        let is_met =
+            head.headers.get("if-match").is_none_or(|it| *it == format!("v{}", versions.len()));
+        let (status, text) = match (head.method.as_str(), versions.last()) {
+            ("GET", None) => (ABSENT.0, ABSENT.1.to_owned()),
+            ("GET", Some(last)) => (200, last.clone()),
+            _ if is_met => (200, String::new()),
+            _ => (412, "<Error><Code>PreconditionFailed</Code></Error>".into()),
+        };
+        versions.extend((head.method == "PUT" && is_met).then_some(body));
+        (
+            http::StatusCode::from_u16(status).unwrap(),
+            [("etag", format!("\"v{}\"", versions.len()))],
+            text,
+        )
+    });
+    tokio::spawn(axum::serve(listener, router).into_future());
+    let more = json!({"endpoints": {"s3": url}, "dynamodb_table": null});
+    let (ours, stale) = (store("k", more.clone()).await, store("k", more).await);
+    ours.write(&holding("a.a")).await.unwrap();
+    stale.read().await.unwrap();
+    assert!(ours.write(&holding("a.b")).await.unwrap().written);
+    assert!(stale.write(&holding("a.c")).await.is_err());
+}
+
 #[tokio::test]
 async fn unlocking_spares_a_lock_file_that_has_changed_hands() {
     let changed = (412, "<Error><Code>PreconditionFailed</Code></Error>");

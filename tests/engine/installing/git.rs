@@ -29,6 +29,10 @@ fn a_ref_is_a_branch_a_tag_or_a_commit() {
         ("", "head"),
         ("?ref=feature/a", "branch"),
         ("//sub?ref=v1&depth=1", "sub tagged"),
+        ("?ref=origin/feature/a", "branch"),
+        ("?ref=tags/v1", "tagged"),
+        ("?ref=v1~0", "tagged"),
+        ("?ref=main~1", "branch"),
         (&format!("?ref={first}"), "first"),
         (&format!("?ref={}", &first[..8]), "first"),
     ] {
@@ -54,12 +58,24 @@ fn a_branch_stays_at_the_commit_first_seen() {
 }
 
 #[test]
-fn a_link_may_not_leave_the_repository() {
+fn a_link_out_of_the_repository_and_an_lfs_pointer_are_errors_only_when_read() {
     let repository = Repository::new(&Site::start(), "net");
     repository.publish("plain");
     std::os::unix::fs::symlink("../../beside", repository.dir.join("sub/link")).unwrap();
-    repository.publish("linked");
-    fails(Runs::new("").module(&repository.source(""), ""), "\"sub/link\" leads out");
+    repository.commit(&[
+        ("sub/code.zip", LFS_POINTER),
+        ("sub/main.tf", "output a { value = path.module }"),
+    ]);
+    let call = format!("module m {{ source = {:?} }}", repository.source("//sub"));
+    let cli = Scratch::with_main(&call).env("SSL_CERT_FILE", Site::ca_file().display());
+    cli.furrow("init").ok();
+    cli.furrow("plan").ok();
+    for (hcl, refusal) in [
+        ("output a { value = file(\"${module.m.a}/link\") }", "\"sub/link\" leads out"),
+        ("output a { value = filemd5(\"${module.m.a}/code.zip\") }", "Git LFS"),
+    ] {
+        cli.write("read.tf", hcl).furrow("plan").exits(1).says(refusal);
+    }
 }
 
 #[test]

@@ -113,7 +113,13 @@ async fn stored_objects_are_upgraded_moved_and_imported() {
     assert_eq!(failure(&newer).diagnostic.summary, "The state was written by a newer provider");
     assert!(provider.upgrade(THING, Stored { json: "null", ..stored }).await.has_errors());
 
-    let from = Moved { provider: &address("null"), ty: "null_resource", stored, private: &[] };
+    let from = Moved {
+        provider: &address("null"),
+        ty: "null_resource",
+        stored,
+        private: &[],
+        identity: None,
+    };
     assert_eq!(text(&ok(provider.move_state(THING, from).await).value, "id"), "null_resource");
     assert_eq!(text(&ok(provider.import(THING, "b").await).value, "id"), "b");
 }

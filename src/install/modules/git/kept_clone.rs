@@ -7,7 +7,7 @@ use std::path::Path;
 
 use url::Url;
 
-use super::{Git, cannot_get};
+use super::{Git, Submodules, cannot_get};
 use crate::install::Session;
 use crate::install::cache::Key;
 use crate::install::error::Result;
@@ -39,14 +39,14 @@ impl Session {
             if is_worth_keeping(clone)? { Ok(()) } else { tree::remove(clone) }
         })?;
         Limits::MODULE.check_folder(files)?;
-        tree::check_links(files)
+        tree::withhold_unreadable(files)
     }
 }
 
 impl Git {
     /// Leaves the same files as a new clone of `commit` would have.
     fn move_to(&self, commit: &str, is_kept: bool) -> Result<()> {
-        self.check_out(commit)?;
+        self.check_out(commit, Submodules::WhereAvailable)?;
         // Attributes may change how a file is written, such as its line ends.
         let same_attributes = ["diff", "--quiet", LAST, "HEAD", "--", ":(glob)**/.gitattributes"];
         if is_kept && self.run(&same_attributes).is_err() {
