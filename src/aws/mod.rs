@@ -147,11 +147,11 @@ impl Identity {
     }
 
     /// The region whose STS is asked for the role `arn`: the identity's own, else `preferred` if that
-    /// is in the role's partition, else the partition's first.
+    /// is one of AWS's in the role's partition, else the partition's first.
     pub fn sts_region(&self, arn: &str, preferred: Option<&str>) -> String {
         let of_role = PARTITIONS.iter().find(|it| arn.split(':').nth(1) == Some(it.0));
         let of_region = |region: &str| PARTITIONS.iter().find(|it| region.starts_with(it.1));
-        let preferred = preferred.filter(|region| of_region(region) == of_role);
+        let preferred = preferred.filter(|it| is_shaped_as_region(it) && of_region(it) == of_role);
         self.region().unwrap_or(preferred.unwrap_or(of_role.map_or("us-east-1", |it| it.2)).into())
     }
 
@@ -222,6 +222,15 @@ pub fn is_relevant(variable: &str) -> bool {
     variable.starts_with("AWS_") || variable.to_uppercase().ends_with("_PROXY")
 }
 
+/// Other stores that speak S3 have regions such as `auto`, `nyc3` and `us-west-004`, but no STS there.
+fn is_shaped_as_region(name: &str) -> bool {
+    let mut parts = name.rsplit('-');
+    let is_direction = |part: &str| {
+        ["north", "south", "east", "west", "central"].iter().any(|it| part.contains(it))
+    };
+    parts.next().is_some_and(|number| number.len() == 1) && parts.next().is_some_and(is_direction)
+}
+
 /// An error with its causes on one line. The SDK's own `Display` says only "service error".
 pub fn describe(error: &(dyn std::error::Error + 'static)) -> String {
     let mut parts: Vec<String> = Vec::new();
@@ -287,6 +296,8 @@ mod tests {
             ("aws", None, "us-east-1"),
             ("aws", Some("eu-west-2"), "eu-west-2"),
             ("aws", Some("cn-north-1"), "us-east-1"),
+            ("aws", Some("auto"), "us-east-1"),
+            ("aws", Some("us-west-004"), "us-east-1"),
             ("aws-cn", Some("eu-west-2"), "cn-north-1"),
             ("aws-us-gov", Some("us-gov-east-1"), "us-gov-east-1"),
         ] {

@@ -49,6 +49,10 @@ impl Root {
         self.files.is_empty()
     }
 
+    pub fn file_names(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().map(|file| file.name.as_str())
+    }
+
     /// Evaluates the `backend` block, if there is one.
     pub fn backend(&self) -> Result<Option<Backend>, Diagnostics> {
         self.module.evaluate_backend(&self.options)

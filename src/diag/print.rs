@@ -32,12 +32,12 @@ impl Diagnostic {
 }
 
 impl Diagnostics {
-    /// As `Display`, with the line of configuration under each error that has one. Lines of files that
-    /// only hold values are not quoted, as those values may be secrets.
+    /// As `Display`, with the line of configuration under each error that has one. Lines of other
+    /// files are not quoted, as those hold values which may be secrets.
     pub fn with_source_lines(&self) -> String {
         let quoted = |error: &Diagnostic| {
             let span = error.span.as_ref().filter(|span| {
-                [".tf", ".tofu", ".hcl"].iter().any(|ending| span.source().name.ends_with(ending))
+                [".tf", ".tofu"].iter().any(|ending| span.source().name.ends_with(ending))
             });
             let line = span.and_then(|span| {
                 let number = span.position().0;

@@ -5,6 +5,7 @@
 //! The command line has no sandbox. See `docs/reference/security.md`.
 
 mod copy;
+mod copy_rules;
 mod files;
 mod group;
 mod source_dir;
@@ -23,6 +24,7 @@ use landlock::{
 };
 
 pub use copy::{remove, remove_inside};
+pub use copy_rules::CopyRules;
 pub use files::{SECRET_MODE, check_not_withheld, confined, is_secret, leaves, open};
 pub use group::Group;
 pub use source_dir::{NESTED, SourceDir};

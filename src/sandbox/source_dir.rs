@@ -15,7 +15,7 @@ use std::{fs, io};
 use walkdir::WalkDir;
 
 use super::copy::{copy, remove, remove_inside};
-use super::{Sandbox, Withheld};
+use super::{CopyRules, Sandbox, Withheld};
 
 /// More links than this on one path are taken for a loop, as the kernel takes them.
 const MAX_LINKS: usize = 40;
@@ -46,6 +46,8 @@ pub struct SourceDir {
     package: Option<PathBuf>,
     /// The files that the caller writes itself, in place of whatever the package has there.
     overlay: BTreeSet<PathBuf>,
+    /// A file that they leave out is copied only if a link leads to it.
+    rules: Option<CopyRules>,
     contents: Mutex<Contents>,
     failure: OnceLock<String>,
 }
@@ -81,9 +83,10 @@ impl SourceDir {
         &self,
         package: Option<PathBuf>,
         overlay: BTreeSet<PathBuf>,
+        rules: Option<CopyRules>,
     ) -> io::Result<PathBuf> {
-        let (top, base) = (self.top.join(NESTED), self.base.clone());
-        let nested = Self { top, base, prefix: "nested-", package, overlay, ..Self::default() };
+        let (top, base, prefix) = (self.top.join(NESTED), self.base.clone(), "nested-");
+        let nested = Self { top, base, prefix, package, overlay, rules, ..Self::default() };
         let nested = nested.opened()?;
         Ok(self.nested.get_or_init(|| nested.into()).top.clone())
     }
@@ -162,6 +165,9 @@ impl SourceDir {
             for entry in WalkDir::new(package.join(folder)).min_depth(1) {
                 let entry = entry?;
                 let name = folder.join(entry.relative_path());
+                if self.leaves_out(&name, entry.file_type().is_dir()) {
+                    continue;
+                }
                 paths.extend(entry.path_is_symlink().then(|| self.top.join(&name)));
                 wanted.insert(name);
             }
@@ -195,7 +201,12 @@ impl SourceDir {
                 other => at.push(other),
             }
             let Ok(name) = at.strip_prefix(&self.top).map(Path::to_owned) else { continue };
-            let Some(kind) = self.kind_of(package, &name)? else { continue };
+            let kind = self.kind_of(package, &name)?;
+            let Some(kind) =
+                kind.filter(|kind| *links > 0 || !self.leaves_out(&name, kind.is_dir()))
+            else {
+                continue;
+            };
             met.extend(name.parent().map(|_| name.clone()));
             if kind.is_symlink() {
                 *links += 1;
@@ -223,6 +234,10 @@ impl SourceDir {
         }
     }
 
+    fn leaves_out(&self, name: &Path, is_folder: bool) -> bool {
+        !is_folder && self.rules.as_ref().is_some_and(|rules| !rules.copies(name))
+    }
+
     fn is_overlaid(&self, name: &Path) -> bool {
         name.starts_with(NESTED) || name.ancestors().any(|it| self.overlay.contains(it))
     }
@@ -246,6 +261,7 @@ impl SourceDir {
             if let Some(package) = &self.package
                 && name.parent().is_some_and(|parent| folders.contains(parent))
                 && let Some(kind) = self.kind_of(package, name)?
+                && !self.leaves_out(name, kind.is_dir())
             {
                 folders.extend(kind.is_dir().then_some(name.as_path()));
                 kept.insert(name.clone());

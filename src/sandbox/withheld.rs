@@ -21,18 +21,35 @@ const MAX_LINKS: usize = 40;
 /// It prints as a clause that says why the entry cannot be read.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Withheld {
-    /// The entry is a submodule that could not be fetched, and another try may succeed.
-    pub may_pass: bool,
+    kind: Kind,
     why: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Kind {
+    Lfs,
+    Link,
+    Submodule,
 }
 
 impl Withheld {
     pub fn escaping_link(name: &Path) -> Self {
-        Self { may_pass: false, why: format!("the link {name:?} leads out of its repository") }
+        Self { kind: Kind::Link, why: format!("the link {name:?} leads out of its repository") }
     }
 
     pub fn submodule(name: &str, cause: &str) -> Self {
-        Self { may_pass: true, why: format!("the submodule {name:?} cannot be fetched: {cause}") }
+        let why = format!("the submodule {name:?} cannot be fetched: {cause}");
+        Self { kind: Kind::Submodule, why }
+    }
+
+    /// Whether the entry is a submodule that could not be fetched, so that another try may succeed.
+    pub fn may_pass(&self) -> bool {
+        self.kind == Kind::Submodule
+    }
+
+    /// Whether the entry is known to stand for one file, and not for a folder.
+    pub fn is_file(&self) -> bool {
+        self.kind == Kind::Lfs
     }
 
     /// Withholds the regular file `name` of the folder `top`, if it is a pointer of Git LFS.
@@ -49,13 +66,13 @@ impl Withheld {
             "{name:?} is kept in Git LFS, which Furrow does not fetch. Commit the file itself, or \
              keep it in a bucket"
         );
-        Self { may_pass: false, why }.put_at(&path)
+        Self { kind: Kind::Lfs, why }.put_at(&path)
     }
 
     /// Replaces whatever is at `path`.
     pub fn put_at(&self, path: &Path) -> io::Result<()> {
         let why = &self.why[..self.why.floor_char_boundary(MAX_TEXT)];
-        let target = format!("{NOWHERE}/{}/{}", self.may_pass, why.replace('\0', ""));
+        let target = format!("{NOWHERE}/{:?}/{}", self.kind, why.replace('\0', ""));
         remove(path).and_then(|()| std::os::unix::fs::symlink(target, path))
     }
 
@@ -66,8 +83,10 @@ impl Withheld {
             let last = path.ancestors().find(|it| it.symlink_metadata().is_ok())?;
             let target = fs::read_link(last).ok().filter(|_| !last.exists())?;
             if let Some(note) = target.to_str().and_then(|it| it.strip_prefix(NOWHERE)) {
-                let (may_pass, why) = note.strip_prefix('/')?.split_once('/')?;
-                return Some(Self { may_pass: may_pass == "true", why: why.into() });
+                let (name, why) = note.strip_prefix('/')?.split_once('/')?;
+                let mut kinds = [Kind::Lfs, Kind::Link, Kind::Submodule].into_iter();
+                let kind = kinds.find(|kind| format!("{kind:?}") == name)?;
+                return Some(Self { kind, why: why.into() });
             }
             path = last.parent()?.join(target);
         }

@@ -2,14 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::Result;
 use super::block::Settings;
 use super::file::unsupported;
+use super::{Command, Result};
 use crate::diag::Diagnostic;
 use crate::value::{Marks, Type, Value};
-
-/// The commands whose work a run does.
-const COMMANDS: [&str; 4] = ["init", "plan", "apply", "destroy"];
 
 /// These flags only say how a command line talks, waits or keeps its files.
 const WITHOUT_EFFECT: [&str; 13] = [
@@ -47,14 +44,46 @@ pub enum Assignment {
 }
 
 impl Arguments {
-    pub(super) fn read(blocks: &[Settings]) -> Result<Self> {
-        let mut all = Self::default();
+    pub(super) fn read(blocks: &[Settings], command: Command) -> Result<Self> {
+        let planned = || Self::of(blocks, &["plan"]);
+        match command {
+            Command::Output | Command::Plan => planned(),
+            // A destroy must reach the same account and region as the applies before it.
+            Command::Destroy => Self::of(blocks, &["apply", "destroy"]),
+            Command::Apply => {
+                let applied = Self::of(blocks, &["apply"])?;
+                if applied.has_variables_of(&planned()?) {
+                    return Ok(applied);
+                }
+                let summary = "extra_arguments gives \"plan\" other variables than \"apply\"";
+                let detail = "Furrow applies the plan that it has made. Name both commands in each \
+                              block that sets a variable.";
+                Err(Diagnostic::error(summary).detail(detail).at(&blocks[0].span).into())
+            }
+        }
+    }
+
+    fn has_variables_of(&self, other: &Self) -> bool {
+        let is_variable = |(name, _): &(&String, _)| name.starts_with("TF_VAR_");
+        self.assignments == other.assignments
+            && self.env.iter().filter(is_variable).eq(other.env.iter().filter(is_variable))
+    }
+
+    /// What the blocks that name one of `commands` add. Those for `init` add their `env_vars`.
+    fn of(blocks: &[Settings], commands: &[&str]) -> Result<Self> {
+        let (mut all, mut for_init) = (Self::default(), BTreeMap::new());
         for block in blocks {
             let files = [("required_var_files", false), ("optional_var_files", true)];
             block.allow(&["commands", "arguments", "env_vars", files[0].0, files[1].0])?;
-            if !block.texts("commands")?.iter().any(|it| COMMANDS.contains(&it.as_str())) {
+            let env = block.typed("env_vars", &Type::map(Type::String))?;
+            let env = env.iter().flat_map(|env| super::merge::entries(&env.value));
+            let (env, named) =
+                (env.map(|(name, value)| (name.to_string(), value)), block.texts("commands")?);
+            if !named.iter().any(|it| commands.contains(&it.as_str())) {
+                for_init.extend(env.filter(|_| named.iter().any(|it| it == "init")));
                 continue;
             }
+            all.env.extend(env);
             if let Some(words) = block.values.get("arguments") {
                 let added = all.add_flags(block.texts("arguments")?, words.value.deep_marks());
                 added.map_err(|problem| problem.at(&words.span))?;
@@ -63,11 +92,8 @@ impl Arguments {
                 let paths = block.texts(name)?.into_iter();
                 all.assignments.extend(paths.map(|path| Assignment::File { path, is_optional }));
             }
-            if let Some(env) = block.typed("env_vars", &Type::map(Type::String))? {
-                let env = super::merge::entries(&env.value);
-                all.env.extend(env.map(|(name, value)| (name.to_string(), value)));
-            }
         }
+        all.env = for_init.into_iter().chain(all.env).collect();
         Ok(all)
     }
 

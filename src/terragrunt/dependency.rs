@@ -19,14 +19,7 @@ const MERGE: &str = "mock_outputs_merge_with_state";
 
 /// The folders of the units that this one comes after.
 pub(super) fn folders(tree: &Tree<'_>) -> Result<BTreeSet<PathBuf>> {
-    let listed = |scope: FileScope<'_>| match scope.file.content.blocks_of("dependencies").next() {
-        None => Ok(Vec::new()),
-        Some(block) => {
-            let settings = scope.block(block)?;
-            settings.allow(&["paths"]).and_then(|()| settings.texts("paths"))
-        }
-    };
-    let mut paths = tree.merged(listed, |parent, child, _| Ok([parent, child].concat()))?;
+    let mut paths = paths(tree)?;
     for name in names(tree)? {
         let block = merged(tree, &name)?;
         if block.flag("enabled")? != Some(false) {
@@ -34,6 +27,19 @@ pub(super) fn folders(tree: &Tree<'_>) -> Result<BTreeSet<PathBuf>> {
         }
     }
     Ok(paths.iter().map(|path| unit_at(tree, path).0).collect())
+}
+
+/// The paths in the `dependencies` blocks of all files.
+pub(super) fn paths(tree: &Tree<'_>) -> Result<Vec<String>> {
+    tree.merged(own_paths, |parent, child, _| Ok([parent, child].concat()))
+}
+
+pub(super) fn own_paths(scope: FileScope<'_>) -> Result<Vec<String>> {
+    let Some(block) = scope.file.content.blocks_of("dependencies").next() else {
+        return Ok(Vec::new());
+    };
+    let settings = scope.block(block)?;
+    settings.allow(&["paths"]).and_then(|()| settings.texts("paths"))
 }
 
 /// What `dependency` stands for, as far as `path` leads into it.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::file::unsupported;
 use super::scope::FileScope;
 use super::tree::Tree;
-use super::{FILE_NAME, merge};
+use super::{FILE_NAME, exposed};
 use crate::config::read_settings;
 use crate::diag::Diagnostic;
 use crate::lang::CallFailure;
@@ -177,7 +177,7 @@ fn read_terragrunt_config(call: &Call<'_>) -> Result {
     };
     let path = if path.is_dir() { path.join(FILE_NAME) } else { path };
     let Tree { evaluation, original_dir, .. } = call.scope.tree;
-    let read = evaluation.deeper(|| merge::whole(&Tree::open(evaluation, &path, original_dir)?));
+    let read = evaluation.deeper(|| exposed::whole(&Tree::open(evaluation, &path, original_dir)?));
     read.map_err(CallFailure::Fatal)
 }
 

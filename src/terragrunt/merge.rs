@@ -2,18 +2,18 @@
 
 use std::collections::BTreeMap;
 
+use super::Result;
 use super::block::{Settings, check_known};
 use super::file::unsupported;
-use super::scope::{FileScope, object_along};
+use super::scope::FileScope;
 use super::tree::{Strategy, Tree};
-use super::{Result, dependency, generate, remote_state};
 use crate::addr::Name;
 use crate::diag::{Diagnostic, Diagnostics};
 use crate::value::Value;
 
-/// The parts that `include.NAME` and `read_terragrunt_config` give.
-const PARTS: [&str; 7] =
-    ["locals", "inputs", "terraform", "remote_state", "generate", "iam_role", "dependency"];
+const COPY_LISTS: [&str; 2] = ["include_in_copy", "exclude_from_copy"];
+const ARGUMENTS: [&str; 4] = ["source", COPY_LISTS[0], COPY_LISTS[1], "copy_terraform_lock_file"];
+const BLOCKS: [&str; 4] = ["extra_arguments", "before_hook", "after_hook", "error_hook"];
 
 /// The `terraform` block.
 pub(super) struct Terraform {
@@ -21,6 +21,24 @@ pub(super) struct Terraform {
     pub extra_arguments: Vec<Settings>,
     /// Each comes with the type of its block.
     pub hooks: Vec<(Name, Settings)>,
+    /// Some file has the block.
+    is_written: bool,
+}
+
+impl Terraform {
+    pub fn to_object(&self) -> Value {
+        let set = self.settings.to_object();
+        let arguments = ARGUMENTS.map(|name| (name, set.get(name).cloned().unwrap_or(Value::NULL)));
+        let blocks = BLOCKS.map(|ty| {
+            let hooks = self.hooks.iter().filter(|(kind, _)| **kind == *ty).map(|it| &it.1);
+            (ty, by_name(hooks.chain(self.extra_arguments.iter().filter(|_| ty == BLOCKS[0]))))
+        });
+        if self.is_written {
+            Value::object(arguments.into_iter().chain(blocks))
+        } else {
+            Value::NULL
+        }
+    }
 }
 
 /// Settings that hold nothing but the top-level argument `name`, if any file sets it.
@@ -33,40 +51,25 @@ pub(super) fn inputs(tree: &Tree<'_>) -> Result<Value> {
 }
 
 pub(super) fn terraform(tree: &Tree<'_>) -> Result<Terraform> {
-    tree.merged(own_terraform, |parent, child, _| {
+    tree.merged(own_terraform, |parent, mut child, strategy| {
+        // Terragrunt joins these lists in a deep merge, and otherwise keeps only the parent's.
+        for name in COPY_LISTS.into_iter().filter(|_| parent.is_written) {
+            let own = child.settings.values.remove(name).filter(|_| strategy == Strategy::Deep);
+            if let Some(mut own) = own {
+                if let Some(below) = parent.settings.values.get(name) {
+                    own.value = deeply(&below.value, own.value);
+                }
+                child.settings.values.insert(name.into(), own);
+            }
+        }
         Ok(Terraform {
+            is_written: parent.is_written || child.is_written,
             settings: overlaid(parent.settings, child.settings),
             extra_arguments: by_key(parent.extra_arguments, child.extra_arguments, |it| {
                 it.name.clone()
             }),
             hooks: by_key(parent.hooks, child.hooks, |(ty, it)| (ty.clone(), it.name.clone())),
         })
-    })
-}
-
-/// What `include.NAME` stands for, as far as `path` leads into it.
-pub(super) fn exposed(scope: FileScope<'_>, path: &[Name]) -> Result<Value> {
-    object_along(path, PARTS, |part, path| match part {
-        "locals" => scope.locals(path),
-        "inputs" => own_inputs(scope),
-        "terraform" => Ok(own_terraform(scope)?.settings.to_object()),
-        "remote_state" => Ok(remote_state::own(scope)?.map_or(Value::NULL, |it| it.to_object())),
-        "generate" => Ok(by_name(&generate::own(scope)?)),
-        "dependency" => dependency::values(scope.tree, path),
-        _ => Ok(own_attribute(scope, part)?.to_object().get(part).cloned().unwrap_or("".into())),
-    })
-}
-
-/// What `read_terragrunt_config` gives.
-pub(super) fn whole(tree: &Tree<'_>) -> Result<Value> {
-    object_along(&[], PARTS, |part, _| match part {
-        "locals" => tree.own_scope().locals(&[]),
-        "inputs" => inputs(tree),
-        "terraform" => Ok(terraform(tree)?.settings.to_object()),
-        "remote_state" => Ok(remote_state::merged(tree)?.map_or(Value::NULL, |it| it.to_object())),
-        "generate" => Ok(by_name(&generate::merged(tree)?)),
-        "dependency" => dependency::values(tree, &[]),
-        _ => Ok(tree.role.as_ref().map_or("", |role| &role.arn).into()),
     })
 }
 
@@ -123,17 +126,17 @@ fn overlaid(mut parent: Settings, child: Settings) -> Settings {
     parent
 }
 
-fn by_name(blocks: &[Settings]) -> Value {
-    Value::object(blocks.iter().map(|it| (it.name.clone(), it.to_object())))
+pub(super) fn by_name<'a>(blocks: impl IntoIterator<Item = &'a Settings>) -> Value {
+    Value::object(blocks.into_iter().map(|it| (it.name.clone(), it.to_object())))
 }
 
-fn own_attribute(scope: FileScope<'_>, name: &str) -> Result<Settings> {
+pub(super) fn own_attribute(scope: FileScope<'_>, name: &str) -> Result<Settings> {
     scope.attributes(Settings::empty(name, &scope.file.start), scope.file.content.attribute(name))
 }
 
-fn own_inputs(scope: FileScope<'_>) -> Result<Value> {
+pub(super) fn own_inputs(scope: FileScope<'_>) -> Result<Value> {
     let settings = own_attribute(scope, "inputs")?;
-    let Some(inputs) = settings.values.get("inputs") else { return Ok(by_name(&[])) };
+    let Some(inputs) = settings.values.get("inputs") else { return Ok(by_name([])) };
     check_known("inputs", inputs.value.is_known(), &inputs.span)?;
     if inputs.value.as_entries().is_none() {
         return Err(Diagnostic::error("\"inputs\" must be an object").at(&inputs.span).into());
@@ -141,19 +144,17 @@ fn own_inputs(scope: FileScope<'_>) -> Result<Value> {
     Ok(Value::object(entries(&inputs.value)))
 }
 
-fn own_terraform(scope: FileScope<'_>) -> Result<Terraform> {
-    const BLOCKS: [&str; 4] = ["extra_arguments", "before_hook", "after_hook", "error_hook"];
+pub(super) fn own_terraform(scope: FileScope<'_>) -> Result<Terraform> {
     let settings = Settings::empty("terraform", &scope.file.start);
-    let mut terraform = Terraform { settings, extra_arguments: Vec::new(), hooks: Vec::new() };
-    let Some(block) = scope.file.content.blocks_of("terraform").next() else {
-        return Ok(terraform);
-    };
+    let block = scope.file.content.blocks_of("terraform").next();
+    let (extra_arguments, hooks, is_written) = (Vec::new(), Vec::new(), block.is_some());
+    let mut terraform = Terraform { settings, extra_arguments, hooks, is_written };
+    let Some(block) = block else { return Ok(terraform) };
     let mut problems = Diagnostics::new();
     let content = block.body.content(|ty| BLOCKS.contains(&ty).then_some(1), &mut problems);
     problems.or(())?;
     terraform.settings = scope.attributes(terraform.settings, &content.attributes)?;
-    let supported = ["source", "include_in_copy", "exclude_from_copy", "copy_terraform_lock_file"];
-    terraform.settings.allow(&supported)?;
+    terraform.settings.allow(&ARGUMENTS)?;
     for inner in &content.blocks {
         match &*inner.ty {
             "extra_arguments" => terraform.extra_arguments.push(scope.block(inner)?),

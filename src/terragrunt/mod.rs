@@ -7,6 +7,7 @@
 mod arguments;
 mod block;
 mod dependency;
+mod exposed;
 mod file;
 mod functions;
 mod generate;
@@ -98,6 +99,7 @@ pub struct Evaluation<'a> {
     /// Terragrunt runs a command once for each folder, however often it is called.
     printed: RefCell<BTreeMap<(PathBuf, Vec<String>), String>>,
     dependencies: RefCell<Option<BTreeSet<PathBuf>>>,
+    is_prevented: Cell<bool>,
 }
 
 /// What a unit asks of a run, with its includes merged.
@@ -116,7 +118,8 @@ pub struct Unit {
     pub arguments: Arguments,
     pub hooks: Vec<Hook>,
     pub role: Option<IamRole>,
-    pub prevents_destroy: bool,
+    /// `run_cmd` has run something, which may have written files.
+    pub has_run_commands: bool,
 }
 
 impl IamRole {
@@ -139,8 +142,8 @@ impl Command {
 impl<'a> Evaluation<'a> {
     /// No file outside `source` is read.
     pub fn new(host: &'a dyn Host, source: Arc<SourceDir>, command: Command) -> Self {
-        let (files_read, depth, printed, dependencies) = Default::default();
-        Self { host, source, command, files_read, depth, printed, dependencies }
+        let (files_read, depth, printed, dependencies, is_prevented) = Default::default();
+        Self { host, source, command, files_read, depth, printed, dependencies, is_prevented }
     }
 
     /// The folders of the units that the unit depends on. They are known even if reading the unit
@@ -148,12 +151,22 @@ impl<'a> Evaluation<'a> {
     pub fn dependencies(&self) -> Option<BTreeSet<PathBuf>> {
         self.dependencies.borrow().clone()
     }
+
+    /// Whether the command is a destroy, and the unit sets `prevent_destroy`. That too is known even
+    /// if reading the rest has failed.
+    pub fn is_prevented(&self) -> bool {
+        self.is_prevented.get()
+    }
 }
 
 impl Unit {
     /// Evaluates the unit in the folder `dir`, which is absolute.
     pub fn read(evaluation: &Evaluation<'_>, dir: &Path) -> Result<Self> {
         let tree = Tree::open(evaluation, &dir.join(FILE_NAME), dir)?;
+        if evaluation.command == Command::Destroy {
+            let prevents = merge::attribute(&tree, "prevent_destroy")?.flag("prevent_destroy")?;
+            evaluation.is_prevented.set(prevents == Some(true));
+        }
         evaluation.dependencies.replace(Some(dependency::folders(&tree)?));
         tree.evaluate_locals()?;
         let terraform = merge::terraform(&tree)?;
@@ -167,8 +180,6 @@ impl Unit {
         }
         let inputs = merge::inputs(&tree)?;
         let inputs = inputs.as_entries().into_iter().flatten();
-        let prevents_destroy =
-            merge::attribute(&tree, "prevent_destroy")?.flag("prevent_destroy")?;
         Ok(Self {
             source: terraform.settings.located_text("source")?,
             include_in_copy: terraform.settings.texts("include_in_copy")?,
@@ -176,10 +187,10 @@ impl Unit {
             inputs: inputs.map(|(name, value)| (name.to_string(), value.clone())).collect(),
             generated,
             backend,
-            arguments: Arguments::read(&terraform.extra_arguments)?,
+            arguments: Arguments::read(&terraform.extra_arguments, evaluation.command)?,
             hooks: hook::read(&terraform.hooks)?,
             role: tree.role.clone(),
-            prevents_destroy: prevents_destroy.unwrap_or_default(),
+            has_run_commands: !evaluation.printed.borrow().is_empty(),
         })
     }
 }
@@ -197,6 +208,7 @@ pub fn input_text(value: &Value) -> Option<String> {
 /// The refusal of a value that is made from a mock output. `what` starts the sentence.
 pub fn from_mock(what: &str) -> Diagnostic {
     let detail = "Mock outputs are never applied. Apply the dependency, and give it every output \
-                  that this unit reads.";
+                  that this unit reads. If the block has skip_outputs or is not enabled, set the \
+                  value in the Workspace's vars instead.";
     Diagnostic::error(format!("{what} is made from a mock output")).detail(detail).transient()
 }

@@ -8,7 +8,7 @@ use std::ptr;
 use super::block::Settings;
 use super::file::File;
 use super::tree::{Include, Tree};
-use super::{Result, dependency, functions, merge};
+use super::{Result, dependency, exposed, functions};
 use crate::addr::Name;
 use crate::diag::{Diagnostic, Diagnostics};
 use crate::lang::functions::Context;
@@ -79,7 +79,7 @@ impl<'a> FileScope<'a> {
         let exposed = Vec::from_iter(self.tree.includes.iter().filter(|it| it.is_exposed));
         let expose = |name: &str, path: &[Name]| {
             let include = exposed.iter().find(|it| *it.name == *name).expect("it was listed");
-            self.tree.evaluation.deeper(|| merge::exposed(self.tree.scope_of(include), path))
+            self.tree.evaluation.deeper(|| exposed::included(self.tree.scope_of(include), path))
         };
         match exposed[..] {
             [only] if only.name.is_empty() => expose("", path),

@@ -147,7 +147,7 @@ fn the_caller_is_the_units_role_and_a_secret_stays_marked() {
 
 #[test]
 fn extra_arguments_give_variables_in_their_order() {
-    let text = "terraform {;extra_arguments a {;commands = [\"plan\"];\
+    let text = "terraform {;extra_arguments a {;commands = [\"plan\", \"apply\"];\
                 arguments = [\"-var\", \"a=1=2\", \"-lock-timeout\", \"5m\", \"-var-file=f\"];\
                 optional_var_files = [\"o\"];required_var_files = [\"r\"];};\
                 extra_arguments b {;commands = [\"console\"];arguments = [\"-odd\"];};}";
@@ -158,6 +158,29 @@ fn extra_arguments_give_variables_in_their_order() {
         read(text, Command::Apply, "{}").0.unwrap().arguments.assignments,
         [variable, file("f", false), file("r", false), file("o", true)]
     );
+}
+
+#[test]
+fn extra_arguments_count_only_for_the_commands_that_they_name() {
+    let block = |name: &str, commands: &str, more: &str| {
+        format!("extra_arguments {name} {{;commands = [{commands}];{more};}};")
+    };
+    let blocks = block("a", "\"destroy\"", "arguments = [\"-var=force=true\"]")
+        + &block("b", "\"plan\"", "env_vars = { AWS_PROFILE = \"reader\" }")
+        + &block("c", "\"init\"", "env_vars = { AWS_PROFILE = \"writer\" };arguments = [\"-odd\"]");
+    for (command, variables, profile) in [
+        (Command::Plan, 0, "reader"),
+        (Command::Apply, 0, "writer"),
+        (Command::Destroy, 1, "writer"),
+    ] {
+        let found = read(&format!("terraform {{;{blocks}}}"), command, "{}").0.unwrap().arguments;
+        assert_eq!(found.assignments.len(), variables, "{command:?}");
+        assert_eq!(found.env["AWS_PROFILE"].as_str(), Some(profile), "{command:?}");
+    }
+    for setting in ["required_var_files = [\"f\"]", "env_vars = { TF_VAR_a = 1 }"] {
+        let text = format!("terraform {{;{}}}", block("a", "\"plan\"", setting));
+        assert!(input(&text, Command::Apply, "{}").contains("other variables than \"apply\""));
+    }
 }
 
 #[test]
@@ -176,7 +199,7 @@ fn what_is_unsupported_or_wrong_is_named_with_its_place() {
         ("iam_web_identity_token = \"t\"", "argument \"iam_web_identity_token\""),
         ("remote_state {;backend = \"s3\";encryption = {};}", "argument \"encryption\""),
         (
-            "terraform {;extra_arguments a {;commands = [\"plan\"];arguments = [\"-target=a.b\"];};}",
+            "terraform {;extra_arguments a {;commands = [\"apply\"];arguments = [\"-target=a.b\"];};}",
             "\"-target\"",
         ),
         ("inputs = { a = try(sops_decrypt_file(\"s\"), 1) }", "function \"sops_decrypt_file\""),

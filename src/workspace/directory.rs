@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use super::files::File;
 use crate::install::Retry;
-use crate::sandbox::{self, SECRET_MODE, Sandbox, SourceDir, remove, remove_inside};
+use crate::sandbox::{self, CopyRules, SECRET_MODE, Sandbox, SourceDir, remove, remove_inside};
 
 /// The name of the folder that holds the source.
 pub const SOURCE: &str = "source";
@@ -53,8 +53,9 @@ impl Directory {
         &mut self,
         package: Option<&Path>,
         files: &BTreeMap<String, File>,
+        rules: Option<CopyRules>,
     ) -> io::Result<PathBuf> {
-        let top = self.source.nest(package.map(Path::to_owned), overlay(files))?;
+        let top = self.source.nest(package.map(Path::to_owned), overlay(files), rules)?;
         self.write_all(&top, files).map(|()| top)
     }
 
@@ -78,7 +79,7 @@ fn overlay(files: &BTreeMap<String, File>) -> BTreeSet<PathBuf> {
 
 impl Drop for Directory {
     fn drop(&mut self) {
-        if self.source.withheld().is_some_and(|it| it.may_pass) {
+        if self.source.withheld().is_some_and(sandbox::Withheld::may_pass) {
             self.retries.iter().for_each(Retry::ask);
         }
         let top = self.source.top();

@@ -14,6 +14,9 @@ use crate::value::Value;
 
 /// The variables that say who calls AWS. They rotate, and a rotation is no edit.
 pub const AWS_KEYS: [&str; 3] = Keys::VARIABLES;
+/// The other variables that a profile's Secret may have, with their names in a file of profiles.
+pub const PROFILE_SETTINGS: [(&str, &str); 2] =
+    [("AWS_REGION", "region"), ("AWS_ENDPOINT_URL", "endpoint_url")];
 
 #[derive(Clone, Default)]
 pub struct Inputs {
@@ -25,7 +28,7 @@ pub struct Inputs {
     pub secret_env: BTreeSet<String>,
     /// The keys in `credentials.secretRef`, whatever `env` has put in their place.
     pub secret_keys: Option<Keys>,
-    /// The `AWS_*` variables of each profile that has a Secret, by the profile's name.
+    /// The keys and the [`PROFILE_SETTINGS`] of each profile that has a Secret, by the profile's name.
     pub profile_secrets: BTreeMap<String, BTreeMap<String, String>>,
     /// Terragrunt's `iam_role`, which the run assumes.
     pub role: Option<IamRole>,
@@ -174,9 +177,28 @@ impl Inputs {
                     Reason::InputMissing.because(format!("Secret {secret} needs {id} and {key}"))
                 );
             }
+            if let Some(region) = variables.remove("AWS_DEFAULT_REGION") {
+                variables.entry("AWS_REGION".into()).or_insert(region);
+            }
+            variables.retain(|name, _| AWS_KEYS.contains(&name.as_str()) || is_setting(name));
             self.profile_secrets.insert(name.clone(), variables);
         }
         Ok(())
+    }
+
+    /// The regions and endpoints that profiles have of their own: the profile, the variable, its value.
+    pub fn profile_settings(&self) -> impl Iterator<Item = [&str; 3]> {
+        let all = self.profile_secrets.iter().flat_map(|(profile, variables)| {
+            variables.iter().map(move |(name, value)| [&**profile, name, value])
+        });
+        all.filter(|[_, name, _]| is_setting(name))
+    }
+
+    /// The variables that a child process must not get, because they would outrank a profile's own.
+    pub fn outranking_variables(&self) -> impl Iterator<Item = &str> {
+        self.profile_settings().flat_map(|[_, name, _]| {
+            [name].into_iter().chain((name == "AWS_REGION").then_some("AWS_DEFAULT_REGION"))
+        })
     }
 
     pub(super) fn set_env(&mut self, name: &str, value: &str, secret: bool) -> Result<(), Failure> {
@@ -228,6 +250,10 @@ impl Inputs {
         }
         Ok(())
     }
+}
+
+fn is_setting(name: &str) -> bool {
+    PROFILE_SETTINGS.iter().any(|(variable, _)| *variable == name)
 }
 
 /// Why a Workspace may not set this environment variable.

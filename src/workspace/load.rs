@@ -130,7 +130,7 @@ fn read_source(downloaded: Downloaded) -> Result<Loaded, Failure> {
     // A withheld entry explains whatever else has gone wrong, and is an error even if nothing has.
     match source.withheld() {
         None => loaded,
-        Some(it) if it.may_pass => Err(Reason::InstallFailed.caused_by(it.clone())),
+        Some(it) if it.may_pass() => Err(Reason::InstallFailed.caused_by(it.clone())),
         Some(it) => Err(Reason::InvalidConfiguration.caused_by(it.clone())),
     }
 }
@@ -145,7 +145,7 @@ fn read_directory(
         setup;
     let source = directory.source.clone();
     let path_dir = root_dir(&source, &files.root)?;
-    let (is_unit, about_unit) = unit::is_unit(&spec, &path_dir, &source)?;
+    let (is_unit, about_unit) = unit::is_unit(&spec, &unit_terms, &path_dir, &source)?;
     let site = Site {
         spec: &spec,
         terms: &unit_terms,
@@ -311,7 +311,8 @@ fn read_root(
     if root.is_empty() {
         return Err(Reason::InvalidSpec.because(format!("the source has no .tf file {place}")));
     }
-    if unit.is_some() {
+    if let Some(unit) = unit {
+        unit.check_not_empty(&root)?;
         unit::check_mocks(&root.module, &given)?;
     }
     let declared = &root.module.variables;

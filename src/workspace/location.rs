@@ -210,9 +210,12 @@ fn default_key(owner: &Reference) -> String {
 /// The S3 endpoint that `settings` lead to, unless it is one of AWS's own.
 fn endpoint(settings: &Settings, context: &backend::Context) -> Option<String> {
     let set = settings.get("endpoints").map(|it| &it["s3"]).or(settings.get("endpoint"));
+    let profile = settings.get("profile").and_then(Json::as_str);
+    let named = profile.and_then(|name| context.identity.profile(name).ok()?);
+    let identity = named.as_ref().unwrap_or(&context.identity);
     (set.and_then(Json::as_str).map(String::from))
-        .or_else(|| context.identity.variable("AWS_ENDPOINT_URL_S3"))
-        .or_else(|| context.identity.variable("AWS_ENDPOINT_URL"))
+        .or_else(|| identity.variable("AWS_ENDPOINT_URL_S3"))
+        .or_else(|| identity.variable("AWS_ENDPOINT_URL"))
         .and_then(service)
 }
 

@@ -3,6 +3,8 @@
 
 use std::collections::BTreeSet;
 
+use super::inputs::PROFILE_SETTINGS;
+use crate::aws::Identity;
 use crate::backend::Settings;
 use crate::config::{Config, Root};
 use crate::diag::Diagnostics;
@@ -38,4 +40,15 @@ fn argument(body: &Body, name: &str) -> Option<Expr> {
 fn entry(object: &Expr, name: &str) -> Option<Expr> {
     let is_it = |key: &Expr| key.constant().is_ok_and(|key| key.as_str() == Some(name));
     object.as_map()?.iter().find(|(key, _)| is_it(key)).map(|(_, value)| value.clone())
+}
+
+/// The lines with which a file of profiles gives one of them the region and endpoint of `identity`.
+pub fn setting_lines(identity: &Identity) -> Vec<String> {
+    let [(_, region), (variable, endpoint)] = PROFILE_SETTINGS;
+    let settings = [(region, identity.region()), (endpoint, identity.variable(variable))];
+    let line = |(key, value): (_, Option<String>)| {
+        // A line break in a value could add a setting that runs a command.
+        Some(format!("{key} = {}", value.filter(|it| !it.contains(char::is_control))?))
+    };
+    settings.into_iter().filter_map(line).collect()
 }

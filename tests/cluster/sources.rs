@@ -101,6 +101,18 @@ fn a_ref_may_be_spelt_in_any_way_that_a_clone_understands() {
     assert_eq!(ns.reconcile("w3")["outputs"]["word"], "second");
 }
 
+/// It comes near files in Git LFS and a link that leads outside, but reads none of them.
+const PASSING_BY: &str = r#"
+data "archive_file" "a" {
+  type        = "zip"
+  source_dir  = "../code"
+  excludes    = ["*.bin"]
+  output_path = "a.zip"
+}
+resource "null_resource" "a" { triggers = { key = "logo" } }
+output "found" { value = [fileset(".", "**/*.tf"), fileset("..", "c*/*.py")] }
+"#;
+
 #[test]
 fn what_cannot_be_had_stops_only_the_workspaces_that_read_it() {
     let (ns, site) = (Stage::shared().namespace("git-withheld"), Site::start());
@@ -118,9 +130,14 @@ fn what_cannot_be_had_stops_only_the_workspaces_that_read_it() {
         ("tried", "output a { value = try(filemd5(\"../code/big.bin\"), 0) }".into(), "Git LFS"),
         ("listed", "output a { value = fileset(\"../code\", \"*.bin\") }".into(), "Git LFS"),
         (
+            "searched",
+            "output a { value = fileset(\"../docs\", \"**/*.html\") }".into(),
+            "leads out",
+        ),
+        (
             "link",
-            "output a { value = fileexists(\"../docs/site/index\") }".into(),
-            "\"docs/site\" leads out",
+            "output a { value = fileexists(\"../docs/site.v1/index\") }".into(),
+            "\"docs/site.v1\" leads out",
         ),
         (
             "called",
@@ -132,11 +149,14 @@ fn what_cannot_be_had_stops_only_the_workspaces_that_read_it() {
         git.commit(&[(&format!("{name}/main.tf"), hcl)]);
     }
     std::fs::create_dir(git.dir.join("docs")).unwrap();
-    std::os::unix::fs::symlink("../../sibling", git.dir.join("docs/site")).unwrap();
+    std::os::unix::fs::symlink("../../sibling", git.dir.join("docs/site.v1")).unwrap();
     let modules =
         format!("[submodule \"library\"]\npath = library\nurl = {}", site.url("/git/library"));
     git.commit(&[
-        ("infra/main.tf", &saying("fine")),
+        ("infra/main.tf", &(saying("fine") + PASSING_BY)),
+        ("infra/a.zip", LFS_POINTER),
+        ("infra/logo", LFS_POINTER),
+        ("code/small.py", ""),
         ("code/big.bin", LFS_POINTER),
         (".gitmodules", &modules),
     ]);

@@ -247,15 +247,21 @@ fn a_units_module_may_be_downloaded_and_the_manifest_overrides_its_inputs() {
         ("pinned/terragrunt.hcl", "terraform { source = \"git::..//old?ref=deployed\" }"),
         ("old/main.tf", &saying("at the head")),
         ("lost/terragrunt.hcl", "terraform { source = \"../absent\" }"),
+        (
+            "hollow/terragrunt.hcl",
+            &format!("terraform {{ source = \"../docs\" }}\n{}", root("hollow")),
+        ),
+        ("docs/README.md", "The module has moved."),
         ("both/terragrunt.hcl", "inputs = { word = \"from terragrunt\" }"),
         ("both/main.tf", &WORD.replace("{}", "{ default = \"plain\" }")),
     ]);
-    for name in ["remote", "pinned", "lost", "both"] {
+    for name in ["remote", "pinned", "lost", "hollow", "both"] {
         ns.workspace(name, from_git(&live, json!({"path": name, "apply": "Auto"})));
     }
     ns.says("remote", "input");
     ns.says("pinned", "at the tag");
     assert_says(&ns.stalled("lost"), "InvalidSpec", &["no directory \"absent\""]);
+    assert_says(&ns.stalled("hollow"), "InvalidSpec", &["besides the generated ones"]);
     ns.says("both", "plain");
     ns.edit("both", json!({"terragrunt": true}));
     ns.says("both", "from terragrunt");
@@ -264,6 +270,59 @@ fn a_units_module_may_be_downloaded_and_the_manifest_overrides_its_inputs() {
     assert_eq!(ns.reconcile("remote")["outputs"]["word"], "file");
     ns.edit("remote", json!({"vars": {"word": "manifest"}}));
     ns.says("remote", "manifest");
+
+    live.commit(&[("remote/moved.tf", "")]);
+    assert_says(&ns.reconcile("remote"), "InvalidSpec", &["Set spec.terragrunt"]);
+}
+
+#[test]
+fn a_units_module_has_the_files_that_terragrunt_copies_and_that_its_hooks_write() {
+    let (ns, git) = (Stage::shared().namespace("tg-copy"), Repository::new(&Site::start(), "r"));
+    ns.grant(json!({"provisioners": ["local-exec"]}));
+    let hcl = |source: &str| {
+        format!(
+            r#"terraform {{
+              {source}
+              include_in_copy   = ["**/.wanted"]
+              exclude_from_copy = ["**/dev.tf", "*.txt"]
+              after_hook "write" {{
+                commands = ["terragrunt-read-config"]
+                execute  = ["sh", "-c", "mkdir -p site && touch site/hooked"]
+              }}
+            }}"#
+        )
+    };
+    let listing = "output \"word\" { value = join(\" \", fileset(\"site\", \"**\")) }";
+    git.commit(&[
+        ("apart/terragrunt.hcl", &hcl("source = \"../modules//web\"")),
+        ("apart/site/own.txt", ""),
+        ("within/terragrunt.hcl", &hcl("")),
+    ]);
+    for (name, module) in [("apart", "modules/web"), ("within", "within")] {
+        let files = ["main.tf", "dev.tf", "site/.hidden", "site/.wanted", "site/page.txt"];
+        let files = files.map(|file| format!("{module}/{file}"));
+        let texts = [listing, "broken {", "", "", ""];
+        git.commit(&Vec::from_iter(files.iter().map(String::as_str).zip(texts)));
+        let spec = json!({"path": name, "terragrunt": true, "apply": "Auto"});
+        ns.workspace(name, from_git(&git, spec));
+        let status = ns.ready(name);
+        let in_unit = |args| run(terragrunt(args).current_dir(git.dir.join(name)));
+        in_unit("apply -auto-approve").ok();
+        assert_eq!(status["outputs"]["word"], in_unit("output -raw word").stdout, "{name}");
+        git.git("clean -fdx");
+    }
+
+    let late = r#"terraform {
+      source = "../module"
+      before_hook "late" {
+        commands = ["apply"]
+        execute  = ["sh", "-c", "echo 'word = \"hooked\"' > late.auto.tfvars"]
+      }
+    }
+    inputs = { word = "input" }"#;
+    ns.workspace("late", inline_unit(late, json!({"apply": "Auto"})));
+    assert_says(&ns.retrying("late"), "ApplyFailed", &["has changed late.auto.tfvars"]);
+    assert_eq!(ns.reconcile("late")["outputs"]["word"], "hooked");
 }
 
 #[test]
@@ -278,4 +337,16 @@ fn prevent_destroy_holds_and_a_secret_in_an_input_is_not_shown() {
     ns.kubectl("get configmaps,workspaces,events -o yaml").ok().omits("Y2FuYXJ5LWluLXNlY3JldA");
     ns.kubectl("delete workspace w --wait=false").ok();
     assert_says(&ns.stalled("w"), "DestroyRefused", &["prevent_destroy"]);
+
+    // The revision that sets it never loads, so the inputs that are kept for a destroy lack it.
+    let plain = "terraform { source = \"../module\" }\ninputs = { word = \"kept\" }";
+    ns.workspace("later", inline_unit(plain, json!({"deletionPolicy": "Destroy"})));
+    ns.says("later", "kept");
+    let guarded = "terraform { source = \"../absent\" }\nprevent_destroy = true\n\
+                   dependency \"d\" {\nconfig_path = \".\"\nenabled = false\nmock_outputs = { m = 1 }\n}\n\
+                   inputs = { (dependency.d.outputs.m) = 1 }";
+    ns.edit("later", inline_unit(guarded, json!({})));
+    assert_says(&ns.retrying("later"), "InputMissing", &["mock output"]);
+    ns.kubectl("delete workspace later --wait=false").ok();
+    assert_says(&ns.stalled("later"), "DestroyRefused", &["prevent_destroy"]);
 }

@@ -59,6 +59,7 @@ fn ours(top: &Path, dir: &str) -> Value {
         "inputs": Value::Object(inputs.collect()),
         "files": Value::Object(files.collect()),
         "state": Value::Object(state.map(|(name, it)| (name.to_string(), plain(&it.value))).collect()),
+        "copy": [unit.include_in_copy, unit.exclude_from_copy],
         "role": unit.role.map_or(String::new(), |it| it.arn),
     })
 }
@@ -74,12 +75,14 @@ fn theirs(scratch: &Scratch, dir: &str) -> Value {
         let signature = if it["disable_signature"] == true { "" } else { &signature };
         (path.to_owned(), format!("{signature}{contents}").into())
     });
+    let list = |name| all["terraform"][name].as_array().cloned().unwrap_or_default();
     let object = |it: &Value| if it.is_null() { json!({}) } else { it.clone() };
     json!({
         "source": all["terraform"]["source"],
         "inputs": object(&all["inputs"]),
         "files": Value::Object(files.collect()),
         "state": object(&all["remote_state"]["config"]),
+        "copy": (["include_in_copy", "exclude_from_copy"].map(list)),
         "role": all["iam_role"].as_str().unwrap_or_default(),
     })
 }

@@ -205,7 +205,7 @@ impl<'a> Pass<'a> {
         let Some(source) = &self.engine.confine else { return Ok(()) };
         let (why, transient) = match (source.check(), source.withheld()) {
             (Err(why), _) => (why.to_string(), true),
-            (Ok(()), Some(withheld)) => (withheld.to_string(), withheld.may_pass),
+            (Ok(()), Some(withheld)) => (withheld.to_string(), withheld.may_pass()),
             (Ok(()), None) => return Ok(()),
         };
         let error = Diagnostic::error(format!("The run cannot go on: {why}"));

@@ -173,7 +173,8 @@ impl Session {
             self.clone_git(&url, Some(&commit), Submodules::WhereAvailable, entry).map(drop)
         })?;
         let pinned = Remote::Git { url: address.into(), reference: Some(commit) };
-        if let Some(withheld) = Withheld::on_the_way_to(&dir.join(&subdir)).filter(|it| it.may_pass)
+        if let Some(withheld) =
+            Withheld::on_the_way_to(&dir.join(&subdir)).filter(Withheld::may_pass)
         {
             retry.ask();
             return Err(Error::Git(withheld.to_string()));

@@ -11,6 +11,7 @@ use crate::terragrunt::IamRole;
 use crate::workspace::identity::assuming;
 use crate::workspace::inputs::{AWS_KEYS, Inputs};
 use crate::workspace::load::cannot_write;
+use crate::workspace::profiles::setting_lines;
 use crate::workspace::redact::Redactor;
 
 /// Whether the Secrets that the user has read lead to every identity of the Workspace. Only the
@@ -51,15 +52,18 @@ pub async fn identity(
             variables.extend(keys.variables().filter_map(|(name, it)| Some((name.into(), it?))));
             variables.values().for_each(|secret| redactor.add_whole(secret));
         }
-        all.insert(name.clone(), variables.into_iter().chain(route.clone()).collect());
+        all.insert(name.clone(), route.clone().into_iter().chain(variables).collect());
     }
-    let path = write_file(preview, &all).map_err(cannot_write)?;
-    let mut child_env = Environment::from(AWS_KEYS.map(|name| (name.into(), String::new())));
-    child_env.insert("AWS_SHARED_CREDENTIALS_FILE".into(), path);
     let named =
         BTreeMap::from_iter(all.into_iter().map(|(name, env)| (name, connections.identity(env))));
-    let chosen = named.get(inputs.env.get("AWS_PROFILE").map_or(DEFAULT_PROFILE, String::as_str));
-    Ok((chosen.cloned().unwrap_or(own).with_profiles(named), child_env))
+    let unset = AWS_KEYS.into_iter().chain(inputs.outranking_variables());
+    let mut child_env = Environment::from_iter(unset.map(|name| (name.into(), String::new())));
+    let path = write_file(preview, &named).map_err(cannot_write)?;
+    child_env.insert("AWS_SHARED_CREDENTIALS_FILE".into(), path);
+    let all = own.with_profiles(named.clone());
+    let chosen = all.profile(all.variable("AWS_PROFILE").as_deref().unwrap_or(DEFAULT_PROFILE));
+    let chosen = chosen.map_err(|error| Reason::InvalidSpec.caused_by(error))?;
+    Ok((chosen.unwrap_or(all).with_profiles(named), child_env))
 }
 
 async fn assume(own: &Identity, arn: &str) -> Result<Keys, Failure> {
@@ -70,19 +74,16 @@ async fn assume(own: &Identity, arn: &str) -> Result<Keys, Failure> {
 }
 
 /// Writes a credentials file that only the user can read, and that goes when the command ends.
-fn write_file(preview: &Preview, all: &BTreeMap<String, Environment>) -> std::io::Result<String> {
+fn write_file(preview: &Preview, all: &BTreeMap<String, Identity>) -> std::io::Result<String> {
     let (mut file, path) = tempfile::NamedTempFile::new_in(&preview.work_dir)?.keep()?;
-    for (name, variables) in all {
-        writeln!(file, "[{name}]")?;
-        let keys = AWS_KEYS.map(|variable| (variable, variable.to_lowercase()));
-        let others = [("AWS_REGION", "region".into()), ("AWS_ENDPOINT_URL", "endpoint_url".into())];
-        for (variable, key) in keys.into_iter().chain(others) {
+    for (name, identity) in all {
+        let keys = AWS_KEYS.into_iter().filter_map(|variable| {
             // A line break in a value could add a setting that runs a command.
-            if let Some(value) = variables.get(variable).filter(|it| !it.contains(char::is_control))
-            {
-                writeln!(file, "{key} = {value}")?;
-            }
-        }
+            let value = identity.variable(variable).filter(|it| !it.contains(char::is_control))?;
+            Some(format!("{} = {value}", variable.to_lowercase()))
+        });
+        writeln!(file, "[{name}]")?;
+        keys.chain(setting_lines(identity)).try_for_each(|line| writeln!(file, "{line}"))?;
     }
     Ok(path.display().to_string())
 }

@@ -162,6 +162,12 @@ fn file_set(call: &Call) -> Result {
         _ => Ok(()),
     };
     check(&start)?;
+    let may_enter = |folder: &Path| {
+        let parts = pattern.split('/').take_while(|part| !part.contains("**"));
+        parts.zip(folder).all(|(part, name)| {
+            glob::compile(part).is_none_or(|it| it.is_match(&name.to_string_lossy()))
+        })
+    };
     let (mut found, mut visited) = (Vec::new(), 0);
     let walk = WalkDir::new(&start).min_depth(1).max_depth(depth).follow_links(true);
     for entry in walk {
@@ -183,9 +189,9 @@ fn file_set(call: &Call) -> Result {
                 // A withheld entry may stand for a file that matches, or for a folder with such files.
                 let name = error.path().map(|path| (path, relative_path(&start, path)));
                 if let Some((path, name)) = name
+                    && let Some(withheld) = Withheld::on_the_way_to(path)
                     && (matcher.is_match(&name.to_string_lossy())
-                        || name.iter().count() < depth && name.extension().is_none())
-                    && Withheld::on_the_way_to(path).is_some()
+                        || name.iter().count() < depth && !withheld.is_file() && may_enter(&name))
                 {
                     check(path)?;
                 }

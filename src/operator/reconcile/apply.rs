@@ -104,7 +104,7 @@ async fn with_hooks(
     let Some(Staged { hooks, .. }) = unit else { return apply.await };
     let command = if run.is_deleting { Command::Destroy } else { Command::Apply }.name();
     let log = |line: &str| run.events.log.say(&run.events.redactor.text(line));
-    if let Err(why) = hooks.before(command, &log, &engine.interrupt).await {
+    if let Err(why) = hooks.before_changes(command, &log, &engine.interrupt).await {
         return Applied { state: state.clone(), diagnostics: Diagnostic::error(why).into() };
     }
     let mut applied = apply.await;

@@ -56,7 +56,8 @@ pub async fn load(
         true => Command::Destroy,
         false => Command::Apply,
     };
-    let unit_terms = unit::Terms::new(command, cx.stop.child_token(), cx.args.plan_timeout);
+    let terms = unit::Terms::new(command, cx.stop.child_token(), cx.args.plan_timeout);
+    let unit_terms = unit::Terms { was_unit: record.is_unit, ..terms };
     let paths = unit_terms.dependencies.clone();
     let setup = Setup {
         spec: run.spec.clone(),
@@ -81,6 +82,7 @@ pub async fn load(
     if let Some((links, unit)) = links.as_ref().zip(loaded.unit.as_ref()) {
         units::check_locations(run, links, unit)?;
     }
+    record.is_unit = loaded.unit.is_some();
     record.unit_role = loaded.inputs.role.clone();
     record.unit_profile = loaded.unit.as_ref().and(loaded.inputs.env.get("AWS_PROFILE").cloned());
     Ok(loaded)
@@ -112,6 +114,9 @@ fn digest(spec: &WorkspaceSpec, record: &Record, loaded: &Loaded) -> String {
     }
     if let Some(role) = &inputs.role {
         digest.add("role").add(&role.arn);
+    }
+    for setting in inputs.profile_settings() {
+        digest.add("profile").json(&setting);
     }
     if loaded.checkout.is_some() || loaded.unit.is_some() {
         digest.json(&config.snapshot);

@@ -106,6 +106,7 @@ fn judge(
     scope.add(&run.uid).add(record.applies_started.to_be_bytes()).json(&record.pending_creates);
     let (credentials, inputs) = (run.spec.credentials.as_ref(), &desired.prepared.loaded.inputs);
     scope.json(&(&run.spec.profiles, inputs.role.as_ref().map(|role| &role.arn)));
+    scope.json(&Vec::from_iter(inputs.profile_settings()));
     let id = plan_id(scope, plan, &record.selections, credentials, &inputs.env);
     let is_drift = plan.needs_apply()
         && !is_edit(record, desired, plan, &id)

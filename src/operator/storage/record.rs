@@ -70,6 +70,9 @@ pub struct Record {
     /// dependencies of its Terragrunt unit.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub implied_upstreams: BTreeSet<String>,
+    /// Its path was a Terragrunt unit when it was last loaded.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_unit: bool,
     /// The role and the profile that its Terragrunt unit acts as. Recovery needs them without the source.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unit_role: Option<IamRole>,

@@ -5,15 +5,13 @@
 //! that leads into the source. That is checked for each call, so files made during a run count.
 
 use std::cell::LazyCell;
-use std::io;
 use std::path::{Component, Path};
 
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, open, statat};
-use walkdir::WalkDir;
 
 use super::Directory;
+use crate::addr;
 use crate::value::Value;
-use crate::{addr, sandbox};
 
 /// Providers that write no file and run no program, and read a file only if an argument or a
 /// variable names it. Nothing is assumed of any other provider.
@@ -55,31 +53,6 @@ impl Directory {
     /// As [`Self::provide_named_by`], for the strings in `values`.
     pub(super) fn provide_named_in(&self, values: &[&Value]) -> bool {
         self.provide_named_by(texts_in(values))
-    }
-
-    /// Fails if a block of `provider` names a [`Withheld`](crate::sandbox::Withheld) entry, or has the
-    /// provider `archive` pack a folder with one.
-    pub(super) fn check_not_withheld(
-        &self,
-        provider: &addr::Provider,
-        values: &[&Value],
-    ) -> io::Result<()> {
-        let root = match self {
-            Self::Disposable { root, .. } => Some(&**root),
-            Self::Lasting(_) => None,
-        };
-        // Outside the operator, only downloaded modules have such entries.
-        let is_path = |text: &&str| match root {
-            Some(_) => self.provide_named_by([*text].into_iter()),
-            None => text.starts_with(".terraform/"),
-        };
-        let named = texts_in(values).filter(is_path).map(|text| self.path().join(text));
-        let packed = values.iter().filter_map(|it| it.get("source_dir")?.as_str());
-        let packed = packed.filter(|_| is_official(provider, &["archive"]));
-        let packed = packed.filter_map(|dir| sandbox::confined(&self.path().join(dir), root).ok());
-        let inside = packed.flat_map(|dir| WalkDir::new(dir).into_iter().flatten());
-        let links = inside.filter(|it| it.path_is_symlink()).map(|it| it.path().to_owned());
-        named.chain(links).try_for_each(|path| sandbox::check_not_withheld(&path, root))
     }
 
     /// Has the source provide each file that one of `texts` might name, and says whether any might.

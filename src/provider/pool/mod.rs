@@ -24,6 +24,7 @@ mod schemas;
 mod table;
 mod view;
 mod waiting;
+mod withheld;
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;

@@ -215,7 +215,7 @@ impl Transport for Route {
             return Ok(reply);
         }
         if matches!(method, Method::ValidateResource | Method::ValidateData) {
-            let checked = self.phase.run.directory.check_not_withheld(&self.provider, inputs);
+            let checked = super::withheld::check(&self.phase.run.directory, &self.provider, inputs);
             let refusal = |why| Diagnostic::error(format!("Cannot read a file: {why}")).transient();
             checked.map_err(|why| vec![refusal(why).into()])?;
         }

@@ -128,7 +128,7 @@ impl Identities {
         }
         let own = own.or(given.map(Wanted::fixed));
         let wanted = profiles::wanted(&asker, spec, inputs, own, &route).await?;
-        profiles::identity(&asker, wanted, env).await
+        profiles::identity(&asker, inputs, wanted, env).await
     }
 }
 

@@ -12,17 +12,12 @@ use crate::aws::{DEFAULT_PROFILE, Keys};
 use crate::terragrunt::IamRole;
 use crate::workspace::inputs::Inputs;
 use crate::workspace::load::cannot_write;
+use crate::workspace::profiles::setting_lines;
 
 /// The variable that chooses the profile of whatever names none.
 const CHOSEN: &str = "AWS_PROFILE";
 /// The profile of Terragrunt's `iam_role`. A manifest cannot give a profile this name.
 const ROLE_PROFILE: &str = "furrow~iam_role";
-/// The variables in a profile's Secret that are also settings of a profile, with those settings.
-const SETTINGS: [(&str, &str); 3] = [
-    ("AWS_DEFAULT_REGION", "region"),
-    ("AWS_REGION", "region"),
-    ("AWS_ENDPOINT_URL", "endpoint_url"),
-];
 
 /// Every profile, by its name. `own` is the identity in `spec.credentials`.
 pub(super) async fn wanted(
@@ -51,7 +46,7 @@ pub(super) async fn wanted(
             Profile::SecretRef(secret) => {
                 let mut settings = inputs.profile_secrets[name].clone();
                 let given = Keys::from_variables(|name| settings.get(name).cloned());
-                settings.retain(|name, _| SETTINGS.iter().any(|it| it.0 == name));
+                settings.retain(|name, _| !Keys::VARIABLES.contains(&name.as_str()));
                 Wanted { issuer: Issuer::Secret { name: secret.name.clone() }, given, settings }
             }
         };
@@ -67,6 +62,7 @@ pub(super) async fn wanted(
 /// Gets the keys of every profile, and writes the file in which children find them.
 pub(super) async fn identity(
     asker: &Asker<'_>,
+    inputs: &Inputs,
     all: BTreeMap<String, Wanted>,
     mut env: Variables,
 ) -> Result<Identity, Failure> {
@@ -80,27 +76,22 @@ pub(super) async fn identity(
     });
     let keys = try_join_all(Vec::from_iter(asking)).await?;
 
-    let lines = Vec::from_iter(all.values().map(|wanted| {
-        let set =
-            SETTINGS.iter().filter_map(|(name, key)| Some((key, wanted.settings.get(*name)?)));
-        Vec::from_iter(
-            BTreeMap::from_iter(set).iter().map(|(key, value)| format!("{key} = {value}")),
-        )
-    }));
-    let sections = all.keys().zip(&keys).zip(&lines);
-    let sections =
-        sections.map(|((name, keys), settings)| Section { name, keys: keys.folder(), settings });
-    let folder = Folder::of_profiles(&asker.identities.cache.dir, &Vec::from_iter(sections));
-
     // Keys in the environment would outrank a profile in some programs, and not in others.
     env.retain(|name, _| name != CHOSEN && !Keys::VARIABLES.contains(&name.as_str()));
     let connections = &asker.identities.connections;
     let mut named = BTreeMap::from_iter(all.iter().zip(&keys).map(|((name, wanted), keys)| {
         (name.clone(), connections.renewed(with_settings(env.clone(), wanted), Some(keys.keys())))
     }));
+    let lines = Vec::from_iter(named.values().map(setting_lines));
+    let sections = all.keys().zip(&keys).zip(&lines);
+    let sections =
+        sections.map(|((name, keys), settings)| Section { name, keys: keys.folder(), settings });
+    let folder = Folder::of_profiles(&asker.identities.cache.dir, &Vec::from_iter(sections));
+
     let own = chosen.as_ref().map(|name| named[name].clone());
     named.remove(ROLE_PROFILE);
     let aws = own.unwrap_or_else(|| connections.identity(env.clone())).with_profiles(named);
+    inputs.outranking_variables().for_each(|name| _ = env.remove(name));
     env.extend(chosen.filter(|name| name != DEFAULT_PROFILE).map(|name| (CHOSEN.into(), name)));
     Ok(Identity { aws, env, keys, profiles: Some(folder.map_err(cannot_write)?) })
 }
@@ -118,9 +109,7 @@ fn chosen<'a>(
     }
 }
 
-/// As in AWS's own tools, the environment outranks a profile's settings.
+/// A profile's own region and endpoint outrank the Workspace's.
 fn with_settings(env: Variables, wanted: &Wanted) -> Variables {
-    let has_region = env.keys().any(|name| name.ends_with("_REGION") && name.starts_with("AWS_"));
-    let settings = wanted.settings.clone().into_iter();
-    settings.filter(|(name, _)| !(has_region && name.ends_with("_REGION"))).chain(env).collect()
+    env.into_iter().chain(wanted.settings.clone()).collect()
 }

@@ -1,12 +1,13 @@
 //! Runs a unit's hooks. They count as the provisioner `local-exec`, and run as that does.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use tokio_util::sync::CancellationToken;
 
 use super::{Site, Terms};
 use crate::api::{Failure, Reason};
+use crate::config;
 use crate::provisioner::{Host, Program};
 use crate::terragrunt::{Command, Hook, Moment, input_text};
 use crate::value::Value;
@@ -31,7 +32,6 @@ impl Hooks {
         site: &Site<'_>,
         mut hooks: Vec<Hook>,
         inputs: &BTreeMap<String, Value>,
-        module_dir: &Path,
     ) -> Result<Self, Failure> {
         let command = site.terms.command;
         let steps = [UNIT_STEPS[0], UNIT_STEPS[1], "init", "plan", command.name()];
@@ -45,27 +45,79 @@ impl Hooks {
         });
         Ok(Self {
             hooks,
-            host: site.rights.command_host(site.inputs, site.directory, module_dir),
+            host: site.rights.command_host(site.inputs, site.directory, site.dir),
             unit_dir: site.dir.into(),
             env: env.collect(),
         })
     }
 
+    /// Runs the hooks that come before the unit's files are copied, and says whether there are any.
+    pub(super) async fn before_copying(&self, terms: &Terms) -> Result<bool, Failure> {
+        within_terms(terms, "A hook", self.around(&UNIT_STEPS, terms)).await??;
+        Ok(self.hooks.iter().any(|hook| UNIT_STEPS.iter().any(|step| hook.is_for(step))))
+    }
+
     /// Runs the hooks up to those before `plan`. They come before the module is read, because they
     /// may write some of it.
-    pub(super) async fn before_planning(&self, terms: &Terms) -> Result<(), Failure> {
+    pub(super) async fn before_planning(
+        &mut self,
+        module_dir: &Path,
+        terms: &Terms,
+    ) -> Result<(), Failure> {
+        self.host.dir = module_dir.into();
         let all = async {
-            for step in [UNIT_STEPS[0], UNIT_STEPS[1], "init"] {
-                self.before(step, &|_| {}, &terms.stop).await?;
-                self.after(step, None, &|_| {}, &terms.stop).await?;
-            }
-            self.before("plan", &|_| {}, &terms.stop).await
+            self.around(&["init"], terms).await?;
+            self.before("plan", &|_| {}, &terms.stop).await.map_err(failed)
         };
-        within_terms(terms, "A hook", all).await?.map_err(|why| Reason::PlanFailed.because(why))
+        within_terms(terms, "A hook", all).await?
+    }
+
+    /// Runs the hooks before and after each of `steps`, in which Furrow itself has nothing to do.
+    async fn around(&self, steps: &[&str], terms: &Terms) -> Result<(), Failure> {
+        for step in steps {
+            self.before(step, &|_| {}, &terms.stop).await.map_err(failed)?;
+            self.after(step, None, &|_| {}, &terms.stop).await.map_err(failed)?;
+        }
+        Ok(())
+    }
+
+    /// Runs the hooks before an apply or a destroy. The plan is made by then, so it fails if they
+    /// have changed the module's configuration or variables.
+    pub async fn before_changes(
+        &self,
+        command: &str,
+        log: Log<'_>,
+        stop: &CancellationToken,
+    ) -> Result<(), String> {
+        let planned_from = self.module_files();
+        self.before(command, log, stop).await?;
+        match planned_from.symmetric_difference(&self.module_files()).next() {
+            None => Ok(()),
+            Some((name, _)) => Err(format!(
+                "A hook before \"{command}\" has changed {name}, so the plan is out of date and \
+                 nothing was applied. Add \"plan\" to that hook's commands"
+            )),
+        }
+    }
+
+    /// The name and the text of each file of configuration or variables in the module's folder.
+    fn module_files(&self) -> BTreeSet<(String, Option<String>)> {
+        let entries = std::fs::read_dir(&self.host.dir).into_iter().flatten().flatten();
+        let names = entries.map(|entry| entry.file_name().to_string_lossy().into_owned());
+        let is_input = |name: &String| {
+            [".tf", ".tofu", ".tfvars"]
+                .iter()
+                .any(|it| name.trim_end_matches(".json").ends_with(it))
+        };
+        let with_text = |name: String| {
+            let file = config::read_file(&self.host.dir, &name, self.host.confine.as_deref());
+            (name, file.ok().map(|file| file.text.clone()))
+        };
+        names.filter(is_input).map(with_text).collect()
     }
 
     /// Runs the hooks before `command`. If one fails, so has the command, and the hooks after it run.
-    pub async fn before(
+    async fn before(
         &self,
         command: &str,
         log: Log<'_>,
@@ -123,6 +175,10 @@ impl Hooks {
         }
         first
     }
+}
+
+fn failed(why: String) -> Failure {
+    Reason::PlanFailed.because(why)
 }
 
 /// Awaits `work`, which runs commands, unless that takes longer than the terms allow.

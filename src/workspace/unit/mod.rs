@@ -18,11 +18,13 @@ use super::files::Files;
 use super::inputs::Inputs;
 use super::redact::Redactor;
 use super::rights::Rights;
+use crate::addr::Mode;
 use crate::api::{Failure, Reason, WorkspaceSpec};
 use crate::backend::Store;
-use crate::config::{self, Backend, Module};
+use crate::config::{self, Backend, Module, Root};
 use crate::diag::Diagnostic;
 use crate::install::Session;
+use crate::lang::functions::clean_path;
 use crate::sandbox::{self, SourceDir};
 use crate::state::State;
 use crate::terragrunt::{self, Assignment, Command, Evaluation, FILE_NAME, Unit, input_text};
@@ -38,6 +40,8 @@ pub struct Terms {
     pub stop: CancellationToken,
     /// How long each of those may take.
     pub time_limit: Duration,
+    /// The Workspace's path has been run as a unit so far.
+    pub was_unit: bool,
     /// It is set to the paths of the units that the Workspace depends on, as `spec.path` would
     /// spell them, even if loading then fails.
     pub dependencies: Arc<OnceLock<BTreeSet<String>>>,
@@ -78,13 +82,14 @@ pub struct StateRead {
 
 impl Terms {
     pub fn new(command: Command, stop: CancellationToken, time_limit: Duration) -> Self {
-        Self { command, stop, time_limit, dependencies: Arc::default() }
+        Self { command, stop, time_limit, was_unit: false, dependencies: Arc::default() }
     }
 }
 
 /// Whether the folder `dir` is run as a unit. If it might be but is not, a warning comes with that.
 pub(super) fn is_unit(
     spec: &WorkspaceSpec,
+    terms: &Terms,
     dir: &Path,
     source: &SourceDir,
 ) -> Result<(bool, Option<Diagnostic>), Failure> {
@@ -96,6 +101,13 @@ pub(super) fn is_unit(
         }
         Some(is_unit) => Ok((is_unit, None)),
         None if has_file && config::has_module(dir, Some(source)).map_err(invalid)? => {
+            // Taken for the whole module, one new file would plan to destroy all that the unit has made.
+            if terms.was_unit {
+                return Err(Reason::InvalidSpec.because(format!(
+                    "spec.path now has a .tf file beside its {FILE_NAME}. Set spec.terragrunt to true \
+                     to go on running it as a unit, or to false to run that file alone"
+                )));
+            }
             let warning = Diagnostic::warning(format!("{FILE_NAME} is ignored"));
             let detail = "The folder also has a module. Set spec.terragrunt to true or false.";
             Ok((false, Some(warning.detail(detail))))
@@ -113,13 +125,13 @@ pub(super) fn stage(mut site: Site<'_>) -> Result<Staged, Failure> {
     if let Some(folders) = evaluation.dependencies() {
         let _ = site.terms.dependencies.set(folders.iter().map(|it| site.path_of(it)).collect());
     }
-    let mut unit = unit.map_err(|problems| host.failure(problems))?;
-    let reads = host.into_reads();
-    if unit.prevents_destroy && site.terms.command == Command::Destroy {
+    if evaluation.is_prevented() {
         return Err(Reason::DestroyRefused.because(format!(
             "{FILE_NAME} sets prevent_destroy. Remove that, or set deletionPolicy to Retain"
         )));
     }
+    let mut unit = unit.map_err(|problems| host.failure(problems))?;
+    let reads = host.into_reads();
     for (name, value) in &unit.arguments.env {
         site.inputs.set_env(name, value.as_str().unwrap_or_default(), value.marks().hides())?;
     }
@@ -129,9 +141,10 @@ pub(super) fn stage(mut site: Site<'_>) -> Result<Staged, Failure> {
         let changed = site.rights.for_inputs(site.spec, site.inputs, site.redactor);
         *site.rights = Handle::current().block_on(changed)?;
     }
-    let module_dir = module::write_out(&mut site, &unit)?;
-    let hooks = Hooks::new(&site, std::mem::take(&mut unit.hooks), &unit.inputs, &module_dir)?;
-    Handle::current().block_on(hooks.before_planning(site.terms))?;
+    let mut hooks = Hooks::new(&site, std::mem::take(&mut unit.hooks), &unit.inputs)?;
+    let has_run_hooks = Handle::current().block_on(hooks.before_copying(site.terms))?;
+    let module_dir = module::write_out(&mut site, &unit, has_run_hooks || unit.has_run_commands)?;
+    Handle::current().block_on(hooks.before_planning(&module_dir, site.terms))?;
     Ok(Staged { hooks, reads, module_dir, unit })
 }
 
@@ -188,6 +201,22 @@ impl Staged {
             }
         }
         Ok(())
+    }
+
+    /// Refuses a module of generated files that manage nothing. Its source has most likely gone, and
+    /// its plan would destroy everything.
+    pub(super) fn check_not_empty(&self, root: &Root) -> Result<(), Failure> {
+        let is_generated = |name: &str| {
+            self.unit.generated.iter().any(|file| clean_path(file.path.as_ref()) == Path::new(name))
+        };
+        let manages = !root.module.calls.is_empty()
+            || root.module.resources.keys().any(|it| it.mode == Mode::Managed);
+        if manages || !root.file_names().all(is_generated) {
+            return Ok(());
+        }
+        let message =
+            "terraform.source: the unit's module has no .tf file besides the generated ones";
+        Err(Reason::InvalidSpec.because(message))
     }
 
     /// The module's `backend` block, completed by a `remote_state` that generates none.

@@ -6,7 +6,6 @@ use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use globset::{Glob, GlobSet};
 use url::Url;
 use walkdir::WalkDir;
 
@@ -16,37 +15,52 @@ use crate::config::{ModuleSource, Package, RemoteSource, Setting};
 use crate::diag::Diagnostic;
 use crate::install::{Checkout, Remote};
 use crate::lang::functions::clean_path;
-use crate::sandbox::{self, SourceDir};
+use crate::sandbox::{self, CopyRules, SourceDir};
 use crate::terragrunt::Unit;
 use crate::workspace::files::{File, inside};
 use crate::workspace::load::{cannot_write, download_failed};
 
 /// How many bytes of a unit's own folder are copied to its module.
 const MAX_COPIED: u64 = 64 << 20;
-const LOCK_FILE: &str = ".terraform.lock.hcl";
 /// Terragrunt passes null inputs in this file, as a variable of the environment cannot be null.
 const NULL_INPUTS: &str = ".terragrunt-null-vars.auto.tfvars.json";
 
 /// Where `terraform.source` leads.
 enum Origin {
-    /// A folder of the Workspace's own source, from its top.
-    Local(String),
+    /// Folders of the Workspace's own source, from its top: the one that Terragrunt would copy, which
+    /// comes before any `//`, and the module's.
+    Local {
+        copied: String,
+        root: String,
+    },
     Downloaded(Checkout),
 }
 
-/// Returns the module's folder.
-pub(super) fn write_out(site: &mut Site<'_>, unit: &Unit) -> Result<PathBuf, Failure> {
+/// Returns the module's folder. If `is_touched`, a command may have written to the unit's folder.
+pub(super) fn write_out(
+    site: &mut Site<'_>,
+    unit: &Unit,
+    is_touched: bool,
+) -> Result<PathBuf, Failure> {
     let origin = match &unit.source {
-        None => Origin::Local(site.files.root.clone()),
+        None => Origin::Local { copied: site.files.root.clone(), root: site.files.root.clone() },
         Some(source) => locate(site, source).map_err(|it| it.context(&source.span))?,
     };
     let source = site.directory.source.clone();
-    let (package, root, mut files) = match &origin {
-        Origin::Local(root) => (source.package(), root, site.files.all.clone()),
-        Origin::Downloaded(it) => (Some(it.dir.as_path()), &it.subdir, BTreeMap::new()),
+    let rules = CopyRules::new(&unit.include_in_copy, &unit.exclude_from_copy);
+    let rules = rules.map_err(|why| Reason::InvalidConfiguration.caused_by(why))?;
+    // Terragrunt filters what it copies from a folder, and not what it downloads.
+    let (package, root, mut files, local_rules) = match &origin {
+        Origin::Local { copied, root } => {
+            let (mut files, mut rules) = (site.files.all.clone(), rules.clone());
+            rules.folder = copied.into();
+            files.retain(|name, _| rules.copies(Path::new(name)));
+            (source.package(), root, files, Some(rules))
+        }
+        Origin::Downloaded(it) => (Some(it.dir.as_path()), &it.subdir, BTreeMap::new(), None),
     };
-    if !matches!(&origin, Origin::Local(root) if *root == site.files.root) {
-        for (name, file) in unit_files(site.dir, &source, unit)? {
+    if is_touched || local_rules.is_none() || *root != site.files.root {
+        for (name, file) in unit_files(site.dir, &source, &rules)? {
             files.insert(inside(root, &name, "the unit's file")?, file);
         }
     }
@@ -54,10 +68,14 @@ pub(super) fn write_out(site: &mut Site<'_>, unit: &Unit) -> Result<PathBuf, Fai
         let path = inside(root, &generated.path, "the generated file")?;
         let present = match (files.get(&path), package) {
             (Some(file), _) => Some(file.content.clone()),
+            (None, _) if local_rules.as_ref().is_some_and(|it| !it.copies(path.as_ref())) => None,
             (None, Some(package)) => start_of(&package.join(&path)),
             (None, None) => None,
         };
         if present.map_or(Ok(true), |present| generated.replaces(&present)).map_err(invalid)? {
+            if generated.is_secret {
+                site.redactor.add(&generated.contents);
+            }
             let content = generated.contents.clone().into_bytes();
             files.insert(path, File { content, secret: generated.is_secret, executable: false });
         }
@@ -68,13 +86,12 @@ pub(super) fn write_out(site: &mut Site<'_>, unit: &Unit) -> Result<PathBuf, Fai
         let content = serde_json::json!(nulls).to_string().into_bytes();
         files.insert(inside(root, NULL_INPUTS, "")?, File::new(content, false));
     }
-    let module = site.directory.nest(package, &files).map_err(cannot_write)?.join(root);
-    let module = clean_path(&module);
+    let top = site.directory.nest(package, &files, local_rules).map_err(cannot_write)?;
+    let module = clean_path(&top.join(root));
     source.provide(&module).map_err(cannot_write)?;
     if let Origin::Downloaded(checkout) = &origin {
         site.directory.retries.extend(checkout.retry.clone());
     }
-    // The generated files alone would be a module that plans to destroy everything.
     let has_own = |it: &Path| it.join(root).is_dir();
     let in_cluster = |name: &String| Path::new(name).starts_with(root);
     if !package.is_some_and(has_own) && !site.files.all.keys().any(in_cluster) {
@@ -92,6 +109,10 @@ fn locate(site: &mut Site<'_>, source: &Setting) -> Result<Origin, Failure> {
         let path = clean_path(&site.dir.join(path));
         let inner = path.strip_prefix(&top).map(|it| it.to_string_lossy().into_owned());
         inner.map_err(|_| refused("it lies outside the Workspace's source".into()))
+    };
+    let folders = || {
+        let copied = local(text.split("//").next().unwrap_or_default()).unwrap_or_default();
+        Ok(Origin::Local { copied, root: local(text)? })
     };
     let is_path = |text: &str| text.starts_with(['.', '/']);
     let since = site.fresh_since;
@@ -115,11 +136,11 @@ fn locate(site: &mut Site<'_>, source: &Setting) -> Result<Origin, Failure> {
     };
     let module = match address.parse::<ModuleSource>() {
         Ok(ModuleSource::Remote(RemoteSource { package: Package::Directory(_), .. }))
-        | Ok(ModuleSource::Local(_)) => return local(text).map(Origin::Local),
+        | Ok(ModuleSource::Local(_)) => return folders(),
         Ok(module @ ModuleSource::Remote(_)) => module,
         Ok(module) if text.starts_with("tfr://") => module,
         // Terragrunt takes whatever is no URL for a path, even without `./`.
-        _ if !text.contains(':') => return local(text).map(Origin::Local),
+        _ if !text.contains(':') => return folders(),
         Ok(_) => return Err(refused("a registry's address must start with tfr://".into())),
         Err(why) => return Err(refused(why.to_string())),
     };
@@ -135,22 +156,18 @@ fn registry_address(address: &str) -> (String, String) {
     (module.into(), version.map(|(_, version)| version.into_owned()).unwrap_or_default())
 }
 
-/// The files in the unit's folder that are not hidden, by their paths from it.
-fn unit_files(dir: &Path, source: &SourceDir, unit: &Unit) -> Result<Vec<(String, File)>, Failure> {
-    let [included, excluded] = [&unit.include_in_copy, &unit.exclude_from_copy].map(|patterns| {
-        let globs = patterns.iter().map(|it| Glob::new(it)).collect::<Result<Vec<_>, _>>();
-        globs.and_then(GlobSet::new).map_err(|why| Reason::InvalidConfiguration.caused_by(why))
-    });
-    let (included, excluded) = (included?, excluded?);
+/// The files in the unit's folder that `rules` copy, by their paths from it.
+fn unit_files(
+    dir: &Path,
+    source: &SourceDir,
+    rules: &CopyRules,
+) -> Result<Vec<(String, File)>, Failure> {
     let (mut files, mut room) = (Vec::new(), MAX_COPIED);
     let is_ours = |entry: &walkdir::DirEntry| entry.file_name() != sandbox::NESTED;
     for entry in WalkDir::new(dir).min_depth(1).into_iter().filter_entry(is_ours) {
         let entry = entry.map_err(|error| cannot_write(error.into()))?;
         let name = entry.relative_path();
-        let matches = |globs: &GlobSet| name.ancestors().any(|it| globs.is_match(it));
-        let is_hidden = name.iter().any(|part| part.as_encoded_bytes().starts_with(b"."));
-        let is_wanted = !is_hidden || name == Path::new(LOCK_FILE) || matches(&included);
-        if !is_wanted || matches(&excluded) || entry.file_type().is_dir() {
+        if !rules.copies(name) || entry.file_type().is_dir() {
             continue;
         }
         let file = read(entry.path(), source, &mut room).map_err(|error| {

@@ -56,6 +56,39 @@ fn each_profile_acts_as_its_own_identity() {
 }
 
 #[test]
+fn a_profiles_own_region_and_endpoint_outrank_the_workspaces_and_are_part_of_the_plans_id() {
+    let (stage, aws, other) = (stage(), Spy::before_aws(), Spy::before_aws());
+    let ns = stage.cluster.namespace("profile-routes");
+    ns.secret("aws", keys(&aws, "AKIABASE"));
+    let far = |spy| {
+        let mut data = keys(spy, "AKIAFAR");
+        data["AWS_REGION"] = "ap-northeast-2".into();
+        ns.secret("far", data);
+    };
+    far(&aws);
+    let hcl = r#"provider "aws" {
+          alias   = "far"
+          profile = "far"
+        }
+        data "aws_region" "near" {}
+        data "aws_region" "far" { provider = aws.far }
+        output "word" { value = "${data.aws_region.near.region} ${data.aws_region.far.region}" }
+        resource "aws_sns_topic" "a" { provider = aws.far }"#;
+    let more = json!({"profiles": {"far": {"secretRef": {"name": "far"}}}, "apply": "Manual"});
+    ns.workspace("w", on_s3(hcl, "profile-routes.tfstate", more));
+    let held = ns.held("w");
+    far(&other);
+    let again = ns.reconcile("w");
+    assert_says(&again, "AwaitingApproval", &[]);
+    assert_ne!(again["plan"]["id"], held["plan"]["id"]);
+    ns.edit("w", json!({"apply": "Auto"}));
+    ns.says("w", &format!("{REGION} ap-northeast-2"));
+    assert!(aws.keys("sns").is_empty() && other.keys("s3").is_empty());
+    assert_eq!(other.keys("sns"), ["AKIAFAR"]);
+    User::admin(&ns).furrow("diff w").exits(0);
+}
+
+#[test]
 fn a_profile_has_no_more_rights_than_credentials_have() {
     let (stage, aws) = (stage(), Spy::before_aws());
     let ns = stage.cluster.namespace("profile-walls");
