@@ -351,7 +351,7 @@ mod tests {
         for (path, expected) in [
             ("live/a", "live/a/main.tf"),
             ("live/a/../../library/other.tf", "library/other.tf"),
-            ("live/b", "live/b/common.tf library/common.tf"),
+            ("live/b", "library/common.tf live/b/common.tf"),
             ("latest/../a/main.tf", "latest live/a/main.tf"),
             ("../source/library", "library/common.tf library/other.tf"),
             ("live/absent/x", ""),

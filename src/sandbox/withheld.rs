@@ -30,6 +30,7 @@ enum Kind {
     Lfs,
     Link,
     Submodule,
+    ForbiddenSubmodule,
 }
 
 impl Withheld {
@@ -37,14 +38,19 @@ impl Withheld {
         Self { kind: Kind::Link, why: format!("the link {name:?} leads out of its repository") }
     }
 
-    pub fn submodule(name: &str, cause: &str) -> Self {
+    /// The submodule `is_forbidden` if the Workspace may not download from its host.
+    pub fn submodule(name: &str, cause: &str, is_forbidden: bool) -> Self {
         let why = format!("the submodule {name:?} cannot be fetched: {cause}");
-        Self { kind: Kind::Submodule, why }
+        Self { kind: if is_forbidden { Kind::ForbiddenSubmodule } else { Kind::Submodule }, why }
     }
 
     /// Whether the entry is a submodule that could not be fetched, so that another try may succeed.
     pub fn may_pass(&self) -> bool {
-        self.kind == Kind::Submodule
+        matches!(self.kind, Kind::Submodule | Kind::ForbiddenSubmodule)
+    }
+
+    pub fn is_forbidden(&self) -> bool {
+        self.kind == Kind::ForbiddenSubmodule
     }
 
     /// Whether the entry is known to stand for one file, and not for a folder.
@@ -84,8 +90,8 @@ impl Withheld {
             let target = fs::read_link(last).ok().filter(|_| !last.exists())?;
             if let Some(note) = target.to_str().and_then(|it| it.strip_prefix(NOWHERE)) {
                 let (name, why) = note.strip_prefix('/')?.split_once('/')?;
-                let mut kinds = [Kind::Lfs, Kind::Link, Kind::Submodule].into_iter();
-                let kind = kinds.find(|kind| format!("{kind:?}") == name)?;
+                let kinds = [Kind::Lfs, Kind::Link, Kind::Submodule, Kind::ForbiddenSubmodule];
+                let kind = kinds.into_iter().find(|kind| format!("{kind:?}") == name)?;
                 return Some(Self { kind, why: why.into() });
             }
             path = last.parent()?.join(target);

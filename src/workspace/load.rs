@@ -130,6 +130,7 @@ fn read_source(downloaded: Downloaded) -> Result<Loaded, Failure> {
     // A withheld entry explains whatever else has gone wrong, and is an error even if nothing has.
     match source.withheld() {
         None => loaded,
+        Some(it) if it.is_forbidden() => Err(Reason::NotAllowed.caused_by(it.clone())),
         Some(it) if it.may_pass() => Err(Reason::InstallFailed.caused_by(it.clone())),
         Some(it) => Err(Reason::InvalidConfiguration.caused_by(it.clone())),
     }

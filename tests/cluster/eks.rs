@@ -108,12 +108,12 @@ fn both_providers_log_in_as_the_workspaces_identities() {
     ns.ready("w");
     eks.kubectl("get configmaps from-kubernetes from-helm").ok();
 
+    // Helm takes a release that it may not read for one that is gone.
     eks.kubectl("delete clusterrolebinding deploy").ok();
-    let status = ns.reconcile("w");
-    assert!(
-        message(&status).contains("AKIADEPLOY") && !message(&status).contains("AKIAOWN"),
-        "{status:#}"
-    );
+    let drift = ns.reconcile("w")["drift"]["resources"].take();
+    assert_eq!(drift, json!([{"address": "helm_release.a", "action": "Create"}]));
+    eks.kubectl("delete clusterrolebinding own").ok();
+    assert_says(&ns.reconcile("w"), "PlanFailed", &["AKIAOWN"]);
 }
 
 #[test]

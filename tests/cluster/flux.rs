@@ -134,7 +134,7 @@ fn what_flux_leaves_out_is_named_where_it_may_matter() {
     assert_says(&ns.stalled("w"), "InvalidConfiguration", &["no symbolic links"]);
 
     source.announce(&source.build_with("site", r#"output "a" { value = fileset(".", "*.png") }"#));
-    ns.ready("w");
+    ns.until("w", "Applied");
     let is_warned = |name| {
         ns.events(name).iter().any(|it| it.to_string().contains("Flux may have left files out"))
     };

@@ -37,7 +37,7 @@ impl User {
     /// An administrator, whose context's namespace is `ns`.
     pub fn admin(ns: &Namespace) -> Self {
         let kubeconfig = new_dir("kube").join("config");
-        std::fs::copy(Stage::shared().cluster.kubeconfig(), &kubeconfig).unwrap();
+        std::fs::copy(ns.cluster.kubeconfig(), &kubeconfig).unwrap();
         let user = Self::of(kubeconfig);
         run(&mut user
             .command("kubectl", format!("config set-context --current --namespace={}", ns.name)))

@@ -292,7 +292,8 @@ fn a_units_module_has_the_files_that_terragrunt_copies_and_that_its_hooks_write(
             }}"#
         )
     };
-    let listing = "output \"word\" { value = join(\" \", fileset(\"site\", \"**\")) }";
+    let listing =
+        "output \"word\" { value = join(\" \", fileset(\"site\", \"{.hidden,.wanted,[a-z]*}\")) }";
     git.commit(&[
         ("apart/terragrunt.hcl", &hcl("source = \"../modules//web\"")),
         ("apart/site/own.txt", ""),

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{Args, Cluster, DEADLINE, Moto, Outcome, run, run_with_input};
 
 pub struct Namespace<'a> {
-    cluster: &'a Cluster,
+    pub cluster: &'a Cluster,
     pub name: String,
 }
 

@@ -81,10 +81,13 @@ fn a_mark_on_either_side_hides_both() {
 
 #[test]
 fn a_change_of_blanks_alone_is_visible() {
-    for (before, after) in [(r#""a\nb""#, r#""a\nb\n""#), (r#""[1,2]""#, r#""[1, 2]""#)] {
+    for (before, after, shown) in [
+        (r#""a\nb""#, r#""a\nb\n""#, r#"~ text = "a\nb" -> "a\nb\n""#),
+        (r#""[1,2]""#, r#""[1, 2]""#, "~ text = jsonencode( # only whitespace"),
+    ] {
         let [one, other] = [before, after].map(|text| object(&format!("{{ text = {text} }}")));
         let text = drawn(&one, &other, &[], Style::Plain);
-        assert!(text.contains(&format!("~ text = {before} -> {after}\n")), "{text}");
+        assert!(text.contains(shown), "{text}");
     }
 }
 

@@ -127,6 +127,9 @@ fn no_backend_setting_reaches_the_operators_files_or_identity() {
     };
     ns.workspace("own", spec(&block(json!({})), json!({})));
     ns.ready("own");
+    // This profile stands for the Workspace's own keys, and not for those in the operator's files.
+    ns.workspace("own", spec(&block(json!({"profile": "default"})), json!({})));
+    ns.ready("own");
     ns.delete("workspace", "own");
     ns.workspace("remote", spec(&remote_state("s3", complete(json!({}))), json!({})));
     assert_eq!(ns.ready("remote")["outputs"]["a"], 1);
@@ -134,7 +137,7 @@ fn no_backend_setting_reaches_the_operators_files_or_identity() {
     let web =
         json!({"role_arn": "arn:aws:iam::123456789012:role/a", "web_identity_token_file": token});
     for (settings, saying) in [
-        (json!({"profile": "default"}), "operator's own"),
+        (json!({"profile": "operator"}), "has no identity"),
         (json!({"shared_credentials_files": [credentials]}), "operator's own"),
         (json!({"shared_config_files": [credentials]}), "operator's own"),
         (json!({"ec2_metadata_service_endpoint": METADATA.url()}), "operator's own"),

@@ -22,7 +22,9 @@ fn ways(home: &Registry, target: &Registry, tag: &str) -> Vec<(String, Value)> {
         fs::create_dir(outer.dir.join("inner")).unwrap();
         outer.git(format!("update-index --add --cacheinfo 160000,{commit},inner"));
         let modules = format!("[submodule \"inner\"]\npath = inner\nurl = {url}\n");
-        (outer.commit(&[MAIN[0], (".gitmodules", &modules)]), outer.url)
+        let reading =
+            ("main.tf", "module \"inner\" { source = \"./inner\" }\noutput \"a\" { value = 1 }");
+        (outer.commit(&[reading, (".gitmodules", &modules)]), outer.url)
     };
     let (middle_commit, middle) = holding("middle", &repository.url, &commit);
     let (_, outer) = holding("outer", &middle, &middle_commit);

@@ -40,7 +40,9 @@ impl Git {
                 Err(cause @ (Error::Git(_) | Error::HostNotAllowed(_) | Error::Refused(_)))
                     if mode == Submodules::WhereAvailable =>
                 {
-                    let withheld = Withheld::submodule(&inner[2..], &cause.to_string());
+                    let is_forbidden = matches!(cause, Error::HostNotAllowed(_));
+                    let withheld =
+                        Withheld::submodule(&inner[2..], &cause.to_string(), is_forbidden);
                     withheld.put_at(&self.folder.join(&inner)).map_err(Error::at(&self.folder))?;
                 }
                 Err(error) => return Err(error),

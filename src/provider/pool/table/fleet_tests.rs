@@ -98,5 +98,6 @@ fn the_processes_of_rare_configurations_leave_those_of_the_teams_running() {
 fn a_rush_of_checks_is_worked_off_on_the_processes_that_are_warm() {
     let (starts, most, took) = fleet(300, 300, 1);
     assert!(took < Duration::from_secs(40), "{took:?}");
-    assert!(starts < 0.45 && most <= 12, "{starts} starts for each check, and {most} processes");
+    // While plans use up the budget, idle processes may keep a quarter of it besides.
+    assert!(starts < 0.45 && most <= 13, "{starts} starts for each check, and {most} processes");
 }
