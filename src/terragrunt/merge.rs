@@ -43,7 +43,14 @@ impl Terraform {
 
 /// Settings that hold nothing but the top-level argument `name`, if any file sets it.
 pub(super) fn attribute(tree: &Tree<'_>, name: &str) -> Result<Settings> {
-    tree.merged(|scope| own_attribute(scope, name), |parent, child, _| Ok(overlaid(parent, child)))
+    tree.merged(
+        |scope| own_attribute(scope, name),
+        |parent, mut child, _| {
+            // To Terragrunt, an empty text is one that is not set.
+            child.values.retain(|_, it| it.value.as_str() != Some(""));
+            Ok(overlaid(parent, child))
+        },
+    )
 }
 
 pub(super) fn inputs(tree: &Tree<'_>) -> Result<Value> {
@@ -57,7 +64,7 @@ pub(super) fn terraform(tree: &Tree<'_>) -> Result<Terraform> {
             let own = child.settings.values.remove(name).filter(|_| strategy == Strategy::Deep);
             if let Some(mut own) = own {
                 if let Some(below) = parent.settings.values.get(name) {
-                    own.value = deeply(&below.value, own.value);
+                    own.value = deeply(&own.value, below.value.clone());
                 }
                 child.settings.values.insert(name.into(), own);
             }

@@ -174,6 +174,7 @@ fn who_may_not_read_the_credentials_uses_their_own() {
     admin.furrow("diff w").exits(0).says("Secret aws").omits("your own");
     admin.dir = admin.dir.env("AWS_CA_BUNDLE", Site::ca_file().display());
     admin.furrow("diff w --own-credentials").exits(0).says("your own");
+    admin.furrow("state list w --own-credentials").ok().says("terraform_data.x");
     admin.dir.write("all/deep/w.yaml", workspace("w", spec("two")));
     admin.furrow("diff -f all").exits(2).says("hold no Workspace");
     admin.furrow("diff -R -f all").exits(1).says("1 to change");

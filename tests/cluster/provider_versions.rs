@@ -83,6 +83,18 @@ fn the_main_job_works_with_5_100_which_has_none() {
     assert!(!main_job("5.100.0"));
 }
 
+/// Before version 4, the schema requires `region` unless the provider's environment has one.
+#[test]
+fn a_cached_schema_is_not_used_in_an_environment_that_would_give_another() {
+    let hcl = "provider \"aws\" { max_retries = 1 }\ndata \"aws_partition\" \"a\" {}";
+    for (region, code) in [("", 1), (REGION, 0), ("", 1)] {
+        let cli = Scratch::with_main(&pinned("3.74.1", hcl));
+        let cli = cli.env("AWS_REGION", region).env("AWS_DEFAULT_REGION", region);
+        cli.furrow("init").ok();
+        cli.furrow("validate").exits(code);
+    }
+}
+
 #[test]
 fn an_object_is_imported_by_its_identity_and_a_newer_identity_is_refused() {
     let moto = Moto::shared();

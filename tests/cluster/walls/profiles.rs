@@ -89,6 +89,19 @@ fn a_profiles_own_region_and_endpoint_outrank_the_workspaces_and_are_part_of_the
 }
 
 #[test]
+fn a_profile_may_be_a_web_identity() {
+    let (stage, aws) = (stage(), Spy::before_aws());
+    let ns = stage.cluster.namespace("profile-web");
+    ns.secret("aws", keys(&aws, "AKIABASE"));
+    ns.kubectl("create serviceaccount deployer").ok();
+    let web = json!({"webIdentity": {"serviceAccountName": "deployer", "roleArn": ROLE}});
+    let hcl = "provider \"aws\" { profile = \"web\" }\nresource \"aws_sns_topic\" \"a\" {}";
+    ns.workspace("w", on_s3(hcl, "profile-web.tfstate", json!({"profiles": {"web": web}})));
+    ns.ready("w");
+    assert_eq!([aws.keys("s3"), aws.keys("sns")], [["AKIABASE"], ["ASIAISSUED0000000000"]]);
+}
+
+#[test]
 fn a_profile_has_no_more_rights_than_credentials_have() {
     let (stage, aws) = (stage(), Spy::before_aws());
     let ns = stage.cluster.namespace("profile-walls");

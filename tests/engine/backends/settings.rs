@@ -19,7 +19,7 @@ async fn a_mistake_is_named_and_its_value_is_not() {
         ("endpoints", json!({"s3": "ftp://hunter2"}), r#""endpoints.s3" must be"#),
         ("retry_mode", json!("hunter2"), "standard, adaptive"),
         // A Workspace has no claim on the operator's files.
-        ("profile", json!("hunter2"), "`profile`"),
+        ("profile", json!("prod"), r#"profile "prod" has no identity"#),
         ("shared_credentials_file", json!("hunter2"), "`shared_credentials_files`"),
         ("custom_ca_bundle", json!("../bundle"), "outside the source"),
         (

@@ -113,6 +113,11 @@ async fn stored_objects_are_upgraded_moved_and_imported() {
     assert_eq!(failure(&newer).diagnostic.summary, "The state was written by a newer provider");
     assert!(provider.upgrade(THING, Stored { json: "null", ..stored }).await.has_errors());
 
+    let attributes = furrow::state::Json::new(r#"{"old_id":"a"}"#).unwrap();
+    let old = furrow::state::Identity { schema_version: 0, attributes };
+    let new = ok(provider.upgrade_identity(THING, &old).await).unwrap();
+    assert_eq!((new.schema_version, new.attributes.as_str()), (1, r#"{"id":"a"}"#));
+
     let from = Moved {
         provider: &address("null"),
         ty: "null_resource",

@@ -91,6 +91,15 @@ async fn answer(method: &str, request: Proto) -> Option<Proto> {
                 _ => reply,
             }
         }
+        "GetResourceIdentitySchemas" => {
+            let id = Proto::new().with(1, "id").with(2, r#""string""#);
+            let schema = Proto::new().with_number(1, 1).with(2, id);
+            reply.with(1, Proto::new().with(1, "probe_thing").with(2, schema))
+        }
+        "UpgradeResourceIdentity" => {
+            let renamed = request.get(3).text(1).replace("old_id", "id");
+            reply.with(1, Proto::new().with(1, Proto::new().with(2, &*renamed)))
+        }
         "ValidateDataResourceConfig" | "ValidateEphemeralResourceConfig" => reply,
         // The protocol allows JSON in place of msgpack.
         "UpgradeResourceState" => reply.with(1, Proto::new().with(2, request.get(3).get(1))),
