@@ -87,8 +87,17 @@ fn the_main_job_works_with_5_100_which_has_none() {
 #[test]
 fn a_cached_schema_is_not_used_in_an_environment_that_would_give_another() {
     let hcl = "provider \"aws\" { max_retries = 1 }\ndata \"aws_partition\" \"a\" {}";
+    // This old package has only the program, and no folders of a mirror around it.
+    let (mirror, program) = (Scratch::new(), "terraform-provider-aws_v3.74.1_x4");
+    let folder = mirror.path("registry.opentofu.org/hashicorp/aws/3.74.1/linux_amd64");
+    std::fs::create_dir_all(&folder).unwrap();
+    let installed = extra("terraform-provider-aws-3.74.1").join("bin").join(program);
+    std::os::unix::fs::symlink(installed, folder.join(program)).unwrap();
+    let method = format!("filesystem_mirror {{ path = {:?} }}", mirror.dir());
+    mirror.write("cli.tfrc", format!("provider_installation {{\n{method}\n}}"));
     for (region, code) in [("", 1), (REGION, 0), ("", 1)] {
         let cli = Scratch::with_main(&pinned("3.74.1", hcl));
+        let cli = cli.env("TF_CLI_CONFIG_FILE", mirror.path("cli.tfrc").display());
         let cli = cli.env("AWS_REGION", region).env("AWS_DEFAULT_REGION", region);
         cli.furrow("init").ok();
         cli.furrow("validate").exits(code);

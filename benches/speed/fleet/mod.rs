@@ -84,10 +84,14 @@ pub async fn run(minutes: u32) -> bool {
 
 impl Fleet {
     async fn measure(&self, pattern: &Pattern, hourly: &Root, minutes: u32) -> bool {
-        let vpc = self.add(pattern, hourly, "1h").await;
-        let began = Instant::now();
+        let vpc = self.teams[hourly.team].seed(pattern, hourly).await;
         for root in &self.roots {
-            self.add(pattern, root, "10m").await;
+            self.teams[root.team].seed(pattern, root).await;
+        }
+        let began = Instant::now();
+        self.add(hourly, "1h").await;
+        for root in &self.roots {
+            self.add(root, "10m").await;
         }
         while self.checked.borrow().len() < self.roots.len() {
             assert!(began.elapsed() < INTERVAL * 3, "the Workspaces do not come to be in sync");
@@ -109,12 +113,9 @@ impl Fleet {
         self.judge(self.tofu_cpu() / cpu, &samples, waits)
     }
 
-    /// Makes the network and the Workspace of `root`, and returns the id of its VPC.
-    async fn add(&self, pattern: &Pattern, root: &Root, interval: &str) -> String {
-        let team = &self.teams[root.team];
-        let vpc = team.seed(pattern, root).await;
-        self.client.apply(&team.namespace, &root.name, root.spec(&self.repository, interval)).await;
-        vpc
+    async fn add(&self, root: &Root, interval: &str) {
+        let (team, spec) = (&self.teams[root.team], root.spec(&self.repository, interval));
+        self.client.apply(&team.namespace, &root.name, spec).await;
     }
 
     /// The mean CPU seconds of `tofu plan` over ten roots in a row, which have the fleet's mix.

@@ -382,8 +382,12 @@ pub fn accepts_config(reply: &Bytes) -> bool {
 
 /// Names a remote method together with the resource type that its request is about.
 pub fn call_kind(method: Method, request: &Bytes) -> String {
-    let about = wire::AboutType::decode(request.clone()).unwrap_or_default();
-    format!("{} {}", method.name(Protocol::V6), about.type_name)
+    format!("{} {}", method.name(Protocol::V6), resource_type(request))
+}
+
+/// The resource type that a request is about.
+pub fn resource_type(request: &Bytes) -> String {
+    wire::AboutType::decode(request.clone()).unwrap_or_default().type_name
 }
 
 /// The texts of the diagnostics in the reply to a remote method.

@@ -20,7 +20,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 
 pub(super) use client::{
-    Client, accepts_config, call_kind, complaints, configure, configure_request,
+    Client, accepts_config, call_kind, complaints, configure, configure_request, resource_type,
 };
 pub(super) use process::{Launch, Process};
 pub(super) use schema::{EncodedSchema, decode_schema, with_identities};

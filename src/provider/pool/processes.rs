@@ -28,7 +28,6 @@ const RECHECK_INTERVAL: Duration = Duration::from_millis(250);
 const SWEEP_INTERVAL: Duration = Duration::from_secs(30);
 
 pub(super) struct Processes {
-    patience: Duration,
     state: Mutex<State>,
     changed: Notify,
     /// Tracks the processes that have been asked to exit.
@@ -88,7 +87,6 @@ type Ready = Shared<BoxFuture<'static, Prepared>>;
 impl Processes {
     pub(super) fn new(limits: Limits) -> Arc<Self> {
         let processes = Arc::new(Self {
-            patience: limits.patience,
             state: Mutex::new(State { table: Table::new(limits), children: Children::default() }),
             changed: Notify::new(),
             ending: TaskTracker::new(),
@@ -106,7 +104,7 @@ impl Processes {
         let began = Instant::now();
         let mut made_way = began;
         let attempt = |call| {
-            let claimed = self.claim(call, order, began.elapsed() < self.patience);
+            let claimed = self.claim(call, order, began.elapsed());
             if matches!(claimed, Err(Delay::NoRoom)) && made_way.elapsed() >= MAKE_WAY_AFTER {
                 self.update(Table::make_way);
                 made_way = Instant::now();
@@ -152,12 +150,12 @@ impl Processes {
         self: &Arc<Self>,
         call: Id,
         order: &Order,
-        is_patient: bool,
+        waited: Duration,
     ) -> Result<(Claim, Ready), Delay> {
         let state = &mut *lock(&self.state);
         state.table.observe(&state.children);
         let mut ending = self.settle(state);
-        let claimed = state.table.claim(call, &order.need, is_patient, Instant::now());
+        let claimed = state.table.claim(call, &order.need, waited, Instant::now());
         ending.extend(self.settle(state));
         let (slot, preparation) = claimed?;
 

@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use bytes::Bytes;
+
 use super::directory::is_official;
 use crate::addr;
 use crate::install::InstalledProvider;
 use crate::provider::Block;
-use crate::value::Value;
+use crate::provider::plugin::{self, Method};
+use crate::value::{Type, Value};
 
 /// The versions that follow new tags, and their absence, when they are configured again. The plugin
 /// protocol promises no such thing. Add a version only after `tests/engine/providers/tags.rs` has
@@ -19,6 +22,36 @@ const VARIABLE_PREFIX: &str = "TF_AWS_";
 const TAG_VARIABLE_PREFIXES: [&str; 2] = ["TF_AWS_DEFAULT_TAGS_", "TF_AWS_IGNORE_TAGS_"];
 /// With this argument, the provider reads the organisation's tag policy once, as it is configured.
 const TAG_POLICY_ARGUMENT: &str = "tag_policy_compliance";
+
+/// The resource types that upload a file, with the argument that names it. Only an apply opens the file.
+const UPLOADS: [(&str, &str); 4] = [
+    ("aws_lambda_function", "filename"),
+    ("aws_lambda_layer_version", "filename"),
+    ("aws_s3_bucket_object", "source"),
+    ("aws_s3_object", "source"),
+];
+
+/// The `inputs` of a call, less the name of a file that the call will not open, if they have one. A plan
+/// then needs no process in the source for it. Were a provider to open the file after all, it would not
+/// find it there, and the plan would fail.
+pub(super) fn without_upload(
+    provider: &addr::Provider,
+    method: Method,
+    request: &Bytes,
+    inputs: &[&Value],
+) -> Option<Vec<Value>> {
+    let is_set = |name| inputs.iter().any(|it| it.get(name).is_some_and(|it| !it.is_null()));
+    let may_upload = matches!(method, Method::ValidateResource | Method::Read | Method::Plan)
+        && is_official(provider, &["aws"])
+        && UPLOADS.iter().any(|(_, name)| is_set(name));
+    let ty = may_upload.then(|| plugin::resource_type(request))?;
+    let (_, name) = UPLOADS.iter().find(|it| it.0 == ty)?;
+    let without = |input: &&Value| match input.get(name) {
+        Some(_) => input.with_entry(name, Value::null(Type::String)),
+        None => (*input).clone(),
+    };
+    Some(inputs.iter().map(without).collect())
+}
 
 /// `config` without its tags, if a process of `binary` may be configured again with other tags.
 /// All else in the block, such as the identity, the region and the endpoints, stays in the result.

@@ -224,7 +224,10 @@ impl Transport for Route {
         // A change is counted but never delayed, because the permission to send it soon expires.
         let delayed = charge.as_ref().filter(|_| method != Method::Apply);
         let pause = delayed.map_or(Duration::ZERO, |charge| charge.pause());
-        let hold = self.hold(inputs);
+        let hold = match reuse::without_upload(&self.provider, method, &request, inputs) {
+            Some(rest) => self.hold(&Vec::from_iter(&rest)),
+            None => self.hold(inputs),
+        };
         let hold = async move {
             if !pause.is_zero() {
                 tokio::time::sleep(pause).await;

@@ -42,6 +42,26 @@ async fn seventeen_region_aliases_start_once_each_although_they_exceed_the_budge
     assert!(stats.memory <= Limits::default().memory_budget && stats.running < 17, "{stats:?}");
 }
 
+#[tokio::test]
+async fn a_file_that_is_uploaded_costs_a_check_no_start() {
+    let hcl = r#"resource "aws_s3_object" "a" {
+      bucket = "state"
+      key    = "uploaded"
+      source = "${path.module}/main.tf"
+      etag   = filemd5("${path.module}/main.tf")
+    }
+    provider "aws" { s3_use_path_style = true }"#;
+    let fleet = Fleet::on_aws().await;
+    let state = create(&fleet.engine(hcl)).await;
+    assert_eq!(crate::support::Moto::shared().object("uploaded").as_deref(), Some(hcl));
+    assert!(!plan(&fleet.engine(hcl), state.clone()).await.needs_apply());
+
+    let before = fleet.starts();
+    assert!(!plan(&fleet.engine(hcl), state.clone()).await.needs_apply());
+    assert!(plan(&fleet.engine(&format!("{hcl}\n")), state).await.needs_apply());
+    assert_eq!(fleet.starts(), before);
+}
+
 const SHORT_APPLY: &str = r#"
 resource "random_id" "it" { byte_length = 4 }
 resource "null_resource" "it" { triggers = { id = random_id.it.hex } }

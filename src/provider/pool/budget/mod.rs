@@ -28,7 +28,7 @@ use crate::addr;
 /// The memory that a provider is expected to need until one of its processes has been measured.
 const FIRST_ESTIMATE: u64 = 64 << 20;
 /// A run that was admitted this long ago may be waiting for a slow create, or for a service that is down.
-const SLOW_RUN: Duration = Duration::from_secs(10);
+pub(super) const SLOW_RUN: Duration = Duration::from_secs(10);
 /// If only the time has changed, the queue is looked at again after this long.
 const REVIEW_INTERVAL: Duration = Duration::from_millis(100);
 

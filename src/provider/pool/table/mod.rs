@@ -9,7 +9,7 @@ mod slot;
 #[cfg(test)]
 mod tests;
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use self::demand::Demand;
 pub(super) use self::slot::{ConfigKey, Need};
@@ -17,6 +17,9 @@ use self::slot::{Keeper, Retention, Slot};
 use super::budget::Budget;
 use super::digest::Id;
 use super::{Limits, Stats, Wait};
+
+/// How long a plan waits at most, so that its process need not push out one in demand.
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 pub(super) struct Table {
     pub(super) budget: Budget,
@@ -83,15 +86,15 @@ impl Table {
     }
 
     /// Claims a process for `call`, which must [`release`](Self::release) it afterwards.
-    /// A call that `is_patient` would rather wait for a busy process than start another.
+    /// The longer the call has `waited`, the readier it is to start a process.
     pub(super) fn claim(
         &mut self,
         call: Id,
         need: &Need,
-        is_patient: bool,
+        waited: Duration,
         now: Instant,
     ) -> Result<(Id, Preparation), Delay> {
-        let chosen = self.choose(call, need, is_patient, now);
+        let chosen = self.choose(call, need, waited, now);
         if chosen.is_err() && need.account.is_some_and(|it| self.budget.refusal(it).is_some()) {
             self.let_go_while_waiting(need.run);
         }
@@ -103,7 +106,7 @@ impl Table {
         if need.config.is_some() == slot.config.is_some() && !slot.is_kept_by(need.keeper) {
             slot.keepers.push(Keeper { id: need.keeper, run: need.run });
             if std::mem::replace(&mut slot.last_run, need.run) != need.run {
-                slot.retention = Retention::Reused;
+                (slot.retention, slot.taken) = (Retention::Reused, now);
                 _ = slot.configuration().map(|it| self.demand.note_run(it, now));
             }
             if let Some(account) = need.account.filter(|_| need.config.is_some()) {
@@ -134,7 +137,7 @@ impl Table {
         &mut self,
         call: Id,
         need: &Need,
-        is_patient: bool,
+        waited: Duration,
         now: Instant,
     ) -> Result<(usize, Preparation), Delay> {
         if let Some(index) = self.slots.iter().position(|it| it.serves(need, &self.limits, now)) {
@@ -155,7 +158,9 @@ impl Table {
             if let Some(adopted) = self.adopt(need, now) {
                 return Ok(adopted);
             }
-            if is_patient && (self.is_worth_waiting(need, now) || self.will_have_room(need, now)) {
+            if waited < self.limits.patience && self.is_worth_waiting(need, now)
+                || waited < LONGEST_WAIT && self.can_spare_a_warm_process(need, now)
+            {
                 return Err(Delay::ProcessBusy);
             }
             admit(self)?;
@@ -215,6 +220,7 @@ impl Table {
         let slot = &mut self.slots[index];
         (slot.config, slot.lease, slot.last_run) = (need.config, need.lease, need.run);
         slot.keepers.clear();
+        slot.taken = now;
         let is_worth_keeping = slot.configuration().is_none_or(|it| self.demand.note_run(it, now));
         slot.retention =
             if is_worth_keeping { Retention::UsedByOneRun } else { Retention::NotWorthKeeping };
@@ -231,32 +237,42 @@ impl Table {
         })
     }
 
-    /// Whether a plan's new process would evict one in great demand now, but need not once another plan
-    /// has finished with a process that is rarely needed.
-    fn will_have_room(&self, need: &Need, now: Instant) -> bool {
+    /// Whether a plan's new process would push out one in demand, which a short wait would avoid.
+    ///
+    /// A full pool is often a sign of a busy machine. Each start makes it busier, and costs another for
+    /// the process that it has pushed out, so the pool would soon do nothing but start processes.
+    fn can_spare_a_warm_process(&self, need: &Need, now: Instant) -> bool {
         let needed = self.stats().memory + self.budget.estimate(&need.provider);
         let mut lacking = needed.saturating_sub(self.limits.memory_budget);
         if need.lease.is_some() || lacking == 0 {
             return false;
         }
-        let mut free = Vec::from_iter(self.slots.iter().filter(|slot| slot.is_free()));
-        free.sort_by(|one, other| self.worth(one, now).total_cmp(&self.worth(other, now)));
-        let last_evicted = free.into_iter().find(|slot| {
-            lacking = lacking.saturating_sub(slot.bytes);
+        let free = self.slots.iter().filter(|slot| slot.is_free());
+        let mut free = Vec::from_iter(free.map(|slot| (self.worth(slot, now), slot.bytes)));
+        free.sort_by(|one, other| one.0.total_cmp(&other.0));
+        let last_evicted = free.into_iter().find(|(_, bytes)| {
+            lacking = lacking.saturating_sub(*bytes);
             lacking == 0
         });
-        let Some(lost) = last_evicted.map(|slot| self.worth(slot, now)) else { return false };
-        self.slots.iter().any(|slot| {
-            !slot.is_free()
-                && (&slot.provider, slot.lease) == (&need.provider, None)
-                && slot.last_run != need.run
-                && self.worth(slot, now).max(1.) * 2. < lost
+        let lost = last_evicted.map_or(f64::INFINITY, |(worth, _)| worth);
+        self.slots.iter().filter(|slot| slot.is_briefly_taken_from(need, now)).any(|slot| {
+            let worth = self.worth(slot, now).max(1.);
+            // The plan either takes that process over, or takes its memory if it is rarely needed.
+            match slot.is_open_to(need) && slot.differs_only_in_tags(need) {
+                true => worth < lost * 8.,
+                false => worth * 2. < lost,
+            }
         })
     }
 
-    /// How much is lost by ending a process. One that only a single run can use is worth nothing.
+    /// How much is lost by ending a process. One that only a single run can use is worth nothing, and
+    /// so is a second one of the same configuration, which is only there for a rush of plans.
     fn worth(&self, slot: &Slot, now: Instant) -> f64 {
-        slot.configuration().map_or(0., |configuration| self.demand.of(configuration, now))
+        let is_better_twin = |it: &Slot| {
+            it.configuration() == slot.configuration() && (it.used, it.id) > (slot.used, slot.id)
+        };
+        let configuration = slot.configuration().filter(|_| !self.slots.iter().any(is_better_twin));
+        configuration.map_or(0., |configuration| self.demand.of(configuration, now))
     }
 
     /// The one of `slots` that should be ended first.
@@ -265,16 +281,8 @@ impl Table {
         slots: impl Iterator<Item = (usize, &'a Slot)>,
         now: Instant,
     ) -> Option<usize> {
-        // A second process of the same configuration is only there for a rush of plans.
-        let is_spare = |slot: &Slot| {
-            let is_newer_twin =
-                |it: &Slot| it.used > slot.used && it.configuration() == slot.configuration();
-            self.slots.iter().any(is_newer_twin)
-        };
-        let ranked = slots.map(|(index, slot)| {
-            let worth = if is_spare(slot) { 0. } else { self.worth(slot, now) };
-            ((!slot.is_free(), worth, slot.used), index)
-        });
+        let ranked =
+            slots.map(|(index, it)| ((!it.is_free(), self.worth(it, now), it.used), index));
         let least = ranked.reduce(|least, next| if next.0 < least.0 { next } else { least });
         least.map(|(_, index)| index)
     }

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use crate::addr;
 use crate::provider::pool::Limits;
-use crate::provider::pool::budget::{Purpose, Share};
+use crate::provider::pool::budget::{Purpose, SLOW_RUN, Share};
 use crate::provider::pool::digest::{Digest, Id};
 
 /// Describes the process that a call needs.
@@ -63,6 +63,8 @@ pub(super) struct Slot {
     /// The provider may still be working on a call that was cancelled.
     pub had_cancelled_call: bool,
     pub last_run: Id,
+    /// When the last run took it.
+    pub taken: Instant,
     pub retention: Retention,
     pub started: Instant,
     pub used: Instant,
@@ -105,6 +107,7 @@ impl Slot {
             is_ready: false,
             had_cancelled_call: false,
             last_run: need.run,
+            taken: now,
             retention: Retention::UsedByOneRun,
             started: now,
             used: now,
@@ -115,6 +118,14 @@ impl Slot {
     /// Whether no run uses the process, or has calls left for it.
     pub fn is_free(&self) -> bool {
         self.claims == 0 && self.keepers.is_empty()
+    }
+
+    /// Whether another plan has the process, and is likely to be done with it soon.
+    pub fn is_briefly_taken_from(&self, need: &Need, now: Instant) -> bool {
+        !self.is_free()
+            && (&self.provider, self.lease) == (&need.provider, None)
+            && self.last_run != need.run
+            && now - self.taken < SLOW_RUN
     }
 
     pub fn is_kept_by(&self, keeper: Id) -> bool {

@@ -61,7 +61,7 @@ impl Bench {
     }
 
     fn begin_call(&mut self, need: &Need) -> Result<(Id, Preparation), Delay> {
-        let claimed = self.table.claim(need.keeper, need, true, self.now);
+        let claimed = self.table.claim(need.keeper, need, Duration::ZERO, self.now);
         self.settle();
         claimed
     }
@@ -124,7 +124,8 @@ fn a_process_keeps_its_tags_while_a_plan_keeps_it_or_a_call_is_in_flight() {
     bench.table.release(slot, false, false, bench.now);
     assert_eq!(bench.call(&second), Ok(Configure));
 
-    let out_of_patience = bench.table.claim(Id::new(), &plan("north", "c"), false, bench.now);
+    let out_of_patience =
+        bench.table.claim(Id::new(), &plan("north", "c"), LONGEST_WAIT, bench.now);
     assert_eq!(out_of_patience.unwrap().1, Start);
 }
 
@@ -165,7 +166,8 @@ fn a_process_ends_after_its_last_allowed_reconfiguration() {
 #[test]
 fn a_run_keeps_all_its_processes_even_past_the_budget() {
     let mut bench = Bench::with_room_for(4);
-    let needs = Vec::from_iter((0..17).map(|region| plan(&region.to_string(), "")));
+    let run = Id::new();
+    let needs = Vec::from_iter((0..17).map(|n| Need { run, ..plan(&n.to_string(), "") }));
     for need in needs.iter().chain(&needs) {
         bench.call(need).unwrap();
     }
