@@ -31,7 +31,7 @@ use crate::operator::leader::{Leadership, ShardLeases};
 use crate::operator::reconcile::Context;
 use crate::operator::state::{RetainedNotices, StateServices};
 use crate::operator::storage::{BlobStore, Journals, Records};
-use crate::provider::{Limits, Pool};
+use crate::provider::{Limits, Pool, Wait};
 use crate::sandbox::Sandbox;
 use crate::workspace::grants::{DefaultPolicy, Grants};
 use crate::workspace::identity::Identities;
@@ -88,15 +88,13 @@ async fn start(
     let records = Arc::new(records.map_err(|error| Error::Records(namespace.clone(), error))?);
     let (fleet, feeds) = fleet(client, args).await?;
     let leases = ShardLeases::new(Api::namespaced(client.clone(), namespace));
+    let cx = context(process, Arc::new(fleet), records.clone(), leadership, stop);
+    let pool = cx.pool.clone();
+    let pool_waits = move || Wait::ALL.into_iter().map(|reason| pool.waiting(reason)).sum();
     let runner = Runner {
-        shard: Shard {
-            name: args.shard.clone(),
-            client: client.clone(),
-            records: records.clone(),
-            leases,
-        },
-        cx: context(process, Arc::new(fleet), records, leadership, stop),
-        queue: WorkQueue::new(args.concurrency.get()),
+        shard: Shard { name: args.shard.clone(), client: client.clone(), records, leases },
+        cx,
+        queue: WorkQueue::new(args.concurrency.get(), pool_waits),
         first_checks: Default::default(),
         markers: CrashMarkers::read(
             process.cache_dir.join("running").join(format!("shard-{}", args.shard)),

@@ -9,8 +9,15 @@ use tokio::sync::oneshot;
 /// How many times the limit one namespace may have of urgent runs, and as many of checks, the slow ones
 /// included.
 const SLOW_FACTOR: usize = 4;
+/// How many of each a namespace may have while the provider pool is crowded. Runs are then slow because
+/// there are too many of them, and making room for more would only slow them further.
+const WHILE_CROWDED: usize = 2;
 
-pub struct WorkQueue(Mutex<Queue>);
+pub struct WorkQueue {
+    queue: Mutex<Queue>,
+    /// Tells how many runs wait for the provider pool.
+    pool_waits: Box<dyn Fn() -> usize + Send + Sync>,
+}
 
 /// A run's place in the queue, and then among the running ones. Dropping it gives the place up.
 pub struct Ticket<'a> {
@@ -47,8 +54,9 @@ enum Stage {
 }
 
 impl WorkQueue {
-    pub fn new(limit: usize) -> Self {
-        Self(Mutex::new(Queue { limit, ..Queue::default() }))
+    pub fn new(limit: usize, pool_waits: impl Fn() -> usize + Send + Sync + 'static) -> Self {
+        let queue = Mutex::new(Queue { limit, ..Queue::default() });
+        Self { queue, pool_waits: Box::new(pool_waits) }
     }
 
     /// Puts the Workspace's next run ahead of routine checks, even if it is waiting already.
@@ -84,13 +92,14 @@ impl WorkQueue {
     fn change(&self, edit: impl FnOnce(&mut Queue)) {
         let mut queue = self.queue();
         edit(&mut queue);
-        while let Some(next) = queue.next() {
+        let is_crowded = (self.pool_waits)() >= queue.limit;
+        while let Some(next) = queue.next(is_crowded) {
             queue.start(next);
         }
     }
 
     fn queue(&self) -> MutexGuard<'_, Queue> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -115,7 +124,7 @@ impl Drop for Ticket<'_> {
 
 impl Queue {
     /// Up to `limit` urgent runs go at once. Checks get what is left of the limit, and at least one.
-    fn next(&self) -> Option<usize> {
+    fn next(&self, is_crowded: bool) -> Option<usize> {
         let counted = |is_urgent| {
             self.running
                 .values()
@@ -129,11 +138,12 @@ impl Queue {
             *planning.entry((namespace(path), run.is_urgent)).or_default() += 1;
         }
         let has_room = routine == 0 || urgent + routine < self.limit;
+        let most = if is_crowded { WHILE_CROWDED } else { self.limit * SLOW_FACTOR };
         let rank = |(index, (path, _)): (usize, &(String, _))| {
             let is_urgent = self.urgent.contains(path);
             let alike = planning.get(&(namespace(path), is_urgent)).copied().unwrap_or_default();
             let has_place = if is_urgent { urgent < self.limit } else { has_room };
-            let may_start = has_place && alike < self.limit * SLOW_FACTOR;
+            let may_start = has_place && alike < most;
             may_start.then(|| (!is_urgent, self.served.get(namespace(path)), index))
         };
         self.waiting.iter().enumerate().filter_map(rank).min().map(|(.., index)| index)
@@ -165,7 +175,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_namespace_with_a_long_queue_holds_up_no_other() {
-        let work_queue = WorkQueue::new(1);
+        let work_queue = WorkQueue::new(1, || 0);
         let first = work_queue.admit("big/0").await;
         let paths = ["big/1", "big/2", "big/3", "small/1", "small/2"];
         let mut queue: FuturesUnordered<_> =
@@ -178,7 +188,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_run_that_is_urgent_while_it_waits_passes_every_check() {
-        let work_queue = WorkQueue::new(1);
+        let work_queue = WorkQueue::new(1, || 0);
         let _check = work_queue.admit("a/running").await;
         let [mut early, mut late] =
             ["a/early", "a/late"].map(|path| work_queue.admit(path).boxed());
@@ -190,7 +200,7 @@ mod tests {
 
     #[tokio::test]
     async fn any_number_of_applies_hold_up_no_run() {
-        let (work_queue, mut applies) = (WorkQueue::new(1), Vec::new());
+        let (work_queue, mut applies) = (WorkQueue::new(1, || 0), Vec::new());
         for path in (0..50).map(|n| format!("a/{n}")) {
             work_queue.mark_urgent(&path);
             applies.push(work_queue.admit(&path).now_or_never().unwrap());
@@ -201,7 +211,7 @@ mod tests {
 
     #[tokio::test]
     async fn long_checks_make_room_for_a_few_more_in_their_namespace_and_for_any_in_others() {
-        let (work_queue, mut hung) = (WorkQueue::new(1), Vec::new());
+        let (work_queue, mut hung) = (WorkQueue::new(1, || 0), Vec::new());
         for path in (0..SLOW_FACTOR).map(|n| format!("a/{n}")) {
             hung.push(work_queue.admit(&path).now_or_never().unwrap());
             hung.iter().for_each(Ticket::stop_counting);
@@ -209,5 +219,18 @@ mod tests {
         assert!(work_queue.admit("a/next").now_or_never().is_none());
         assert!(work_queue.admit("b/next").now_or_never().is_some());
         assert_eq!(work_queue.waiting(), 0);
+    }
+
+    #[tokio::test]
+    async fn while_runs_wait_for_providers_only_a_namespace_with_hardly_any_gets_another() {
+        let (work_queue, mut slow) = (WorkQueue::new(1, || 1), Vec::new());
+        for path in (0..WHILE_CROWDED).map(|n| format!("a/{n}")) {
+            slow.push(work_queue.admit(&path).now_or_never().unwrap());
+            slow.iter().for_each(Ticket::stop_counting);
+        }
+        assert!(work_queue.admit("a/next").now_or_never().is_none());
+        assert!(work_queue.admit("b/next").now_or_never().is_some());
+        work_queue.mark_urgent("a/edited");
+        assert!(work_queue.admit("a/edited").now_or_never().is_some());
     }
 }

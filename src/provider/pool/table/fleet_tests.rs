@@ -77,8 +77,7 @@ fn advance(table: &mut Table, check: &mut Check, work: f64, now: Instant) -> boo
 }
 
 /// Runs `count` checks, one every `pause` ticks, on `cores` that all calls share. The pool has room for
-/// two processes more than there are teams, less a little. Returns the starts for each check, and the
-/// most processes.
+/// one process more than there are teams. Returns the starts for each check, and the most processes.
 fn fleet(count: u32, pause: u32, cores: f64) -> (f64, usize) {
     let memory_budget = u64::from(TEAMS + 2) * 100 - 20;
     let mut table = Table::new(Limits { memory_budget, ..Limits::default() });

@@ -42,9 +42,10 @@ pub(super) enum Preparation {
 /// Why a call gets no process yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Delay {
-    /// A process that would save a start is busy for the moment. It may be one that the call could
-    /// use, or one whose memory it could have without evicting a process in great demand.
+    /// A process that the call could use is busy for the moment.
     ProcessBusy,
+    /// A start would push out a process in demand, and another plan will soon make that needless.
+    PoolFull,
     NotAdmitted(Wait),
     /// The process limit is reached, and no process can be ended to make room.
     NoRoom,
@@ -158,10 +159,10 @@ impl Table {
             if let Some(adopted) = self.adopt(need, now) {
                 return Ok(adopted);
             }
-            if waited < self.limits.patience && self.is_worth_waiting(need, now)
-                || waited < LONGEST_WAIT && self.can_spare_a_warm_process(need, now)
-            {
+            if waited < self.limits.patience && self.is_worth_waiting(need, now) {
                 return Err(Delay::ProcessBusy);
+            } else if waited < LONGEST_WAIT && self.can_spare_a_warm_process(need, now) {
+                return Err(Delay::PoolFull);
             }
             admit(self)?;
             self.room(now)?
@@ -268,11 +269,15 @@ impl Table {
     /// How much is lost by ending a process. One that only a single run can use is worth nothing, and
     /// so is a second one of the same configuration, which is only there for a rush of plans.
     fn worth(&self, slot: &Slot, now: Instant) -> f64 {
-        let is_better_twin = |it: &Slot| {
-            it.configuration() == slot.configuration() && (it.used, it.id) > (slot.used, slot.id)
-        };
-        let configuration = slot.configuration().filter(|_| !self.slots.iter().any(is_better_twin));
+        let is_spare = self.twins_of(slot).any(|it| (it.used, it.id) > (slot.used, slot.id));
+        let configuration = slot.configuration().filter(|_| !is_spare);
         configuration.map_or(0., |configuration| self.demand.of(configuration, now))
+    }
+
+    /// The other processes that could serve the same plans.
+    fn twins_of(&self, slot: &Slot) -> impl Iterator<Item = &Slot> {
+        let others = self.slots.iter().filter(|it| it.id != slot.id && it.lease.is_none());
+        others.filter(|it| it.configuration().is_some_and(|it| Some(it) == slot.configuration()))
     }
 
     /// The one of `slots` that should be ended first.
@@ -413,14 +418,20 @@ impl Table {
         // Runs that hang may exceed the budget by themselves. All others then still need warm processes.
         let idle: u64 = self.slots.iter().filter(|it| it.is_free()).map(|it| it.bytes).sum();
         let budget = self.limits.memory_budget;
-        let is_over_budget = self.stats().memory > budget && idle > budget / 4;
+        let is_over_budget = self.stats().memory > budget;
+        // Under a backlog hardly any process is idle for long, so a second one of a configuration ends
+        // as soon as it is. Otherwise every process that is ever started would stay.
+        let is_dispensable =
+            |slot: &Slot| idle > budget / 4 || self.twins_of(slot).next().is_some();
         // Pins may have pushed the number of processes past the limit.
         let active = self.slots.iter().filter(|slot| !slot.is_retired).count();
         let is_over_limit = self.limits.processes.is_some_and(|limit| active > limit)
             && self.slots.iter().all(|slot| slot.pins == 0);
         let evictable = self.slots.iter().enumerate().filter(|(_, slot)| {
             is_over_limit && slot.claims == 0
-                || slot.is_free() && (is_over_budget || now - slot.used >= self.limits.idle)
+                || slot.is_free()
+                    && (is_over_budget && is_dispensable(slot)
+                        || now - slot.used >= self.limits.idle)
         });
         self.least_useful(evictable, now)
     }
@@ -459,6 +470,7 @@ impl Delay {
     pub(super) fn reason(self) -> Option<Wait> {
         match self {
             Self::ProcessBusy => None,
+            Self::PoolFull => Some(Wait::MemoryBudget),
             Self::NotAdmitted(reason) => Some(reason),
             Self::NoRoom | Self::NoLease => Some(Wait::ProcessLimit),
         }

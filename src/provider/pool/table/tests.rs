@@ -177,6 +177,19 @@ fn a_run_keeps_all_its_processes_even_past_the_budget() {
 }
 
 #[test]
+fn past_the_budget_a_second_process_of_a_configuration_ends_as_soon_as_it_is_free() {
+    let mut bench = Bench::with_room_for(4);
+    let needs = ["a", "b", "c", "d", "e", "f"].map(|tags| plan("north", tags));
+    for need in &needs {
+        bench.table.claim(need.keeper, need, LONGEST_WAIT, bench.now).unwrap();
+    }
+    let slot = bench.table.slots[5].id;
+    bench.table.release(slot, false, false, bench.now);
+    bench.finish(&needs[5]);
+    assert_eq!(bench.running(), 5);
+}
+
+#[test]
 fn an_applys_own_process_ends_after_its_last_call() {
     let mut bench = Bench::with_room_for(4);
     let need = Need { owner: Some(Id::new()), ..apply("north", "") };
