@@ -86,7 +86,7 @@ fn an_approval_is_spent_by_an_apply_that_fails() {
 
 /// Makes `edit` while a plan of the Module `m` is under way, which would say "stale".
 fn overtaken(name: &str, edit: impl FnOnce(&Namespace)) -> Namespace<'static> {
-    let (ns, pause) = (Stage::shared().namespace(name), Pause::new());
+    let (ns, pause) = (Stage::shared().namespace(name), Pause::default());
     ns.grant(json!({"providers": ["hashicorp/http"]}));
     let hcl = format!("variable \"word\" {{ default = \"stale\" }}\n{}", saying("${var.word}"));
     let files = json!({"main.tf": hcl, "pause.tf": pause.data_source()});

@@ -56,7 +56,7 @@ fn created(ns: &Namespace, kind: &str, spec: Value) -> Value {
 
 #[test]
 fn a_workspace_looks_as_the_table_says_all_its_life() {
-    let (ns, gate) = (Stage::shared().namespace("health"), Gate::new());
+    let (ns, gate) = (Stage::shared().namespace("health"), Gate::default());
     let at = |reason| when(&ns, "workspace", reason);
     let edit = |spec| edited(&ns, "workspace", spec);
     ns.grant(json!({"provisioners": true}));
@@ -100,7 +100,7 @@ fn a_workspace_looks_as_the_table_says_all_its_life() {
 
 #[test]
 fn a_workspace_that_is_planning_is_in_progress() {
-    let (ns, pause) = (Stage::shared().namespace("health-planning"), Pause::new());
+    let (ns, pause) = (Stage::shared().namespace("health-planning"), Pause::default());
     ns.grant(json!({"providers": ["hashicorp/http"]}));
     ns.workspace("w", inline(&pause.data_source(), json!({})));
     pause.during(|| looks(&ns.get("workspace", "w"), "InProgress", "Progressing", "Planning"));

@@ -161,7 +161,7 @@ fn furrow_and_opentofu_take_turns_on_one_state() {
 
 #[test]
 fn neither_applies_while_the_other_holds_the_lock() {
-    let (stage, key, gate) = (Stage::shared(), "locks.tfstate", Gate::new());
+    let (stage, key, gate) = (Stage::shared(), "locks.tfstate", Gate::default());
     let (ns, moto) = (stage.namespace("locks"), stage.moto);
     ns.grant(json!({"provisioners": ["local-exec"]}));
     let hcl = Moto::backend_block(key) + DATA + &gate.resource();

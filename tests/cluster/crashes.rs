@@ -232,7 +232,7 @@ fn each_outage_is_reported_and_passes_by_itself() {
 #[test]
 fn a_plan_and_an_apply_end_at_their_time_limits() {
     let flags = "--plan-timeout=3s --apply-timeout=4s --grant-provisioners=local-exec";
-    let (rig, gate, key) = (Rig::start("limits", flags), Gate::new(), "limits.tfstate");
+    let (rig, gate, key) = (Rig::start("limits", flags), Gate::default(), "limits.tfstate");
     let (ns, silent) = (&rig.ns, TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap());
     let url = format!("http://{}", silent.local_addr().unwrap());
     let env = json!([{"name": "AWS_ENDPOINT_URL_STS", "value": url}]);

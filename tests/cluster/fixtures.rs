@@ -125,8 +125,8 @@ pub struct Gate {
     open: Arc<AtomicBool>,
 }
 
-impl Gate {
-    pub fn new() -> Self {
+impl Default for Gate {
+    fn default() -> Self {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
         let port = listener.local_addr().unwrap().port();
         let gate = Self { port, reached: Arc::default(), open: Arc::default() };
@@ -140,7 +140,9 @@ impl Gate {
         });
         gate
     }
+}
 
+impl Gate {
     /// A shell command that lasts until the gate opens.
     pub fn command(&self) -> String {
         let ask = format!("bash -c 'read a < /dev/tcp/127.0.0.1/{}; echo $a'", self.port);

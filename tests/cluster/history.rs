@@ -122,7 +122,7 @@ fn a_plan_that_is_still_held_can_be_read_after_its_config_map_was_deleted() {
 
 #[test]
 fn the_log_can_be_read_while_an_apply_runs() {
-    let (ns, gate) = (Stage::shared().namespace("history-live"), Gate::new());
+    let (ns, gate) = (Stage::shared().namespace("history-live"), Gate::default());
     ns.grant(json!({"provisioners": true}));
     ns.workspace("w", inline(&gate.resource(), json!({})));
     gate.wait_until_reached();

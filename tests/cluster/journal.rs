@@ -46,7 +46,7 @@ fn two_thousand_creates_write_the_whole_state_only_every_ten_seconds() {
 fn after_a_kill_the_journal_is_replayed_unless_somebody_else_has_written_the_state() {
     let (mut rig, moto) = (Rig::start("replay", "--grant-provisioners=local-exec"), Moto::shared());
     for (name, is_overwritten) in [("replayed", false), ("overwritten", true)] {
-        let (gate, key) = (Gate::new(), format!("{name}.tfstate"));
+        let (gate, key) = (Gate::default(), format!("{name}.tfstate"));
         let last = gate.resource().replacen('{', "{\ninput = terraform_data.c.id", 1);
         // The first write is of the whole state. Holding the next leaves the rest to the journal.
         let second = rig.proxy.trap(Point(Side::Before, Step::StateWrite, 2));
@@ -78,7 +78,7 @@ fn after_a_kill_the_journal_is_replayed_unless_somebody_else_has_written_the_sta
 
 #[test]
 fn without_a_lock_every_change_goes_to_the_state_itself() {
-    let (rig, gate) = (Rig::start("lockless", "--grant-provisioners=local-exec"), Gate::new());
+    let (rig, gate) = (Rig::start("lockless", "--grant-provisioners=local-exec"), Gate::default());
     let last = gate.resource().replacen('{', "{\ninput = terraform_data.c.id", 1);
     let mut spec = on_s3(&format!("{CHAIN}{last}"), "lockless.tfstate", json!({}));
     spec["backend"]["s3"].as_object_mut().unwrap().remove("dynamodbTable");

@@ -234,7 +234,7 @@ fn the_status_has_every_error_with_its_line_and_every_digit_of_an_output() {
 fn logs_are_followed_to_the_end_of_an_apply() {
     let (ns, user) = start("plugin-logs");
     ns.grant(json!({"provisioners": ["local-exec"]}));
-    let gate = Gate::new();
+    let gate = Gate::default();
     ns.workspace("w", inline(&gate.resource(), json!({"apply": "Manual"})));
     ns.held("w");
     let mut following =

@@ -22,7 +22,7 @@ fn spec(hcl: &str) -> Value {
 #[test]
 fn a_parked_state_does_not_replace_what_tofu_wrote_at_the_same_serial() {
     let rig = Rig::start("same-serial", "--grant-provisioners=local-exec");
-    let (moto, gate, key) = (Moto::shared(), Gate::new(), "same-serial.tfstate");
+    let (moto, gate, key) = (Moto::shared(), Gate::default(), "same-serial.tfstate");
     let hcl = backend(key, "") + DATA;
     rig.ns.workspace("w", spec(&hcl));
     let next_serial = rig.ns.ready("w")["state"]["serial"].as_u64().unwrap() + 1;

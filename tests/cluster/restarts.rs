@@ -144,7 +144,7 @@ fn a_private_module_needs_source_credentials() {
 
 #[test]
 fn sigterm_lets_work_in_flight_finish_then_saves_and_unlocks() {
-    let (mut stage, gate, key) = (stage(), Gate::new(), "sigterm/w.tfstate");
+    let (mut stage, gate, key) = (stage(), Gate::default(), "sigterm/w.tfstate");
     let next = "resource \"terraform_data\" \"next\" { depends_on = [terraform_data.gate] }";
     let ns = stage.cluster.namespace("sigterm");
     ns.workspace("held", inline(DATA, json!({"apply": "Manual"})));

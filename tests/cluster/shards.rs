@@ -33,7 +33,7 @@ fn a_workspace_is_run_by_one_shard_at_a_time() {
 }
 
 fn it_moves_between_two_runs(stage: &Stage, blue: &Operator) {
-    let (ns, gate, main) = (stage.namespace("moving"), Gate::new(), &stage.operator);
+    let (ns, gate, main) = (stage.namespace("moving"), Gate::default(), &stage.operator);
     ns.workspace("w", on_s3(&format!("{DATA}{}", gate.resource()), "moving.tfstate", json!({})));
     gate.wait_until_reached();
     let lock = stage.moto.lock("moving.tfstate");
@@ -83,7 +83,7 @@ fn a_state_and_a_stack_belong_to_one_shard(stage: &Stage) {
 }
 
 fn it_is_taken_from_a_shard_that_has_frozen(stage: &Stage, blue: &Operator) {
-    let (ns, gate, key) = (stage.namespace("frozen"), Gate::new(), "frozen.tfstate");
+    let (ns, gate, key) = (stage.namespace("frozen"), Gate::default(), "frozen.tfstate");
     let next = "resource \"terraform_data\" \"next\" { depends_on = [terraform_data.gate] }";
     ns.apply(in_blue("w", on_s3(&(gate.resource() + next), key, json!({"apply": "Manual"}))));
     ns.approve("w", &ns.held("w"));

@@ -217,7 +217,7 @@ impl Line {
 
 #[test]
 fn a_state_that_cannot_be_stored_is_parked_and_stored_later() {
-    let (stage, key, gate) = (Stage::shared(), "parked.tfstate", Gate::new());
+    let (stage, key, gate) = (Stage::shared(), "parked.tfstate", Gate::default());
     let (ns, own) =
         (stage.namespace("parked"), Namespace::existing(&stage.cluster, OPERATOR_NAMESPACE));
     let (line, url) = Line::to(stage.moto);

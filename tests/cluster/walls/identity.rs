@@ -109,7 +109,7 @@ fn without_credentials_a_workspace_has_no_identity() {
 
 #[test]
 fn a_secret_that_is_rotated_during_an_apply_reaches_everybody() {
-    let (stage, aws, gate) = (stage(), Spy::before_aws(), Gate::new());
+    let (stage, aws, gate) = (stage(), Spy::before_aws(), Gate::default());
     let (ns, [old, new]) =
         (stage.cluster.namespace("rotated"), ["AKIAOLD0000000", "AKIANEW0000000"]);
     ns.grant(json!({"provisioners": ["local-exec"]}));
@@ -139,7 +139,7 @@ fn a_secret_that_is_rotated_during_an_apply_reaches_everybody() {
 
 #[test]
 fn a_web_identity_is_the_namespaces_own_and_is_renewed_during_an_apply() {
-    let (stage, aws, gate) = (stage(), Spy::before_aws(), Gate::new());
+    let (stage, aws, gate) = (stage(), Spy::before_aws(), Gate::default());
     let ns = stage.cluster.namespace("web");
     ns.grant(json!({"provisioners": ["local-exec"]}));
     ns.kubectl("create serviceaccount deployer").ok();

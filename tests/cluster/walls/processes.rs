@@ -181,7 +181,7 @@ fn pooled_processes_share_no_place_and_no_keys_across_teams_or_identities() {
 #[test]
 fn no_child_outlives_an_operator_that_is_killed() {
     let mut stage = STAGE.write().unwrap_or_else(PoisonError::into_inner);
-    let (gate, host) = (Gate::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let (gate, host) = (Gate::default(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
     let ns = stage.cluster.namespace("killed");
     ns.grant(json!({"provisioners": ["local-exec"], "providers": ["external"]}));
     let env = |name: &str| json!({"env": variables(json!({"KILLED": name}))});
