@@ -23,7 +23,10 @@ where
 /// Evaluates with the variables of the language's tests, and no files but this package's.
 pub fn evaluate(text: &str) -> Result<Value, Diagnostics> {
     let dir = Path::new(env!("CARGO_MANIFEST_DIR")).join("targets");
-    let scope = Variables(Context { confine: Some(furrow::sandbox::SourceDir::complete(&dir)), ..Context::new(dir) });
+    let scope = Variables(Context {
+        confine: Some(furrow::sandbox::SourceDir::complete(&dir)),
+        ..Context::new(dir)
+    });
     Evaluator::new(&scope).eval(&parse_expression(&Source::new("input", text))?)
 }
 
