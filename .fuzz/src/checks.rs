@@ -24,7 +24,7 @@ where
 pub fn evaluate(text: &str) -> Result<Value, Diagnostics> {
     let dir = Path::new(env!("CARGO_MANIFEST_DIR")).join("targets");
     let scope = Variables(Context {
-        confine: Some(furrow::sandbox::SourceDir::complete(&dir)),
+        confine: Some(crate::sandbox::SourceDir::complete(&dir)),
         ..Context::new(dir)
     });
     Evaluator::new(&scope).eval(&parse_expression(&Source::new("input", text))?)

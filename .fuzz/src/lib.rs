@@ -4,7 +4,7 @@
 #[path = "../../src/diag/mod.rs"]
 pub mod diag;
 
-#[path = "../../src/sandbox/files.rs"]
+#[path = "../../src/sandbox/mod.rs"]
 pub mod sandbox;
 
 #[path = "../../src/value/mod.rs"]
