@@ -9,6 +9,7 @@ pub mod support;
 mod chart;
 mod check;
 mod client;
+mod commit;
 mod fleet;
 mod measure;
 mod neighbours;
@@ -21,7 +22,7 @@ use clap::{Parser, ValueEnum};
 
 #[derive(Parser)]
 struct Line {
-    /// Any of check, module, tags, neighbours, scale and fleet, and how many instances `scale` should plan
+    /// Any of check, module, tags, commit, neighbours, scale and fleet, and how many instances `scale` should plan
     #[arg(value_parser = word)]
     words: Vec<Word>,
 
@@ -49,6 +50,7 @@ enum Part {
     Check,
     Module,
     Tags,
+    Commit,
     Neighbours,
     Scale,
     Fleet,
@@ -78,6 +80,7 @@ fn main() -> ExitCode {
         std::fs::write(file, chart::draw(&comparisons)).unwrap();
     }
     met.extend(wanted(Part::Tags).then(check::own_tags));
+    met.extend(wanted(Part::Commit).then(commit::run));
     met.extend(wanted(Part::Neighbours).then(neighbours::run));
     met.extend(wanted(Part::Scale).then(|| scale::run(&sizes)));
     met.extend(wanted(Part::Fleet).then(|| fleet::run(line.minutes)));

@@ -6,6 +6,7 @@ pub const READY: &str = "Ready";
 pub const RECONCILING: &str = "Reconciling";
 pub const STALLED: &str = "Stalled";
 pub const DRIFTED: &str = "Drifted";
+pub const UNSTABLE: &str = "Unstable";
 pub const WAITING: &str = "Waiting";
 pub const OVERDUE: &str = "Overdue";
 

@@ -20,6 +20,7 @@ pub enum Reason {
     DriftDetected,
     DriftCorrected,
     NoDrift,
+    Unstable,
     Parsed,
     Migrated,
     LockReclaimed,

@@ -13,7 +13,7 @@ pub struct WorkspaceStatus {
     /// The generation that the conditions describe.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
-    /// `Ready`, `Reconciling`, `Stalled`, `Drifted`, `Waiting` and `Overdue`.
+    /// `Ready`, `Reconciling`, `Stalled`, `Drifted`, `Unstable`, `Waiting` and `Overdue`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// What the last plan left to do.
@@ -39,6 +39,10 @@ pub struct WorkspaceStatus {
     /// The revision of the source that the resources last matched.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_applied_revision: Option<String>,
+    /// The Workspaces, as `NAMESPACE/NAME`, that this one depends on although its spec does not say
+    /// so: it reads their states, or they run the dependencies of its Terragrunt unit.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub implied_upstreams: Vec<String>,
     /// The last 10 runs that had something new to tell, the latest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub runs: Vec<RunStatus>,
@@ -67,7 +71,8 @@ pub struct PlanStatus {
     pub change: u32,
     /// How many objects it destroys.
     pub destroy: u32,
-    /// The first 100 changes, those that destroy something first.
+    /// Up to 100 changes, those that an edit asks for first. One that destroys something is the last
+    /// to be left out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<ResourceChange>,
     /// The ConfigMaps whose `plan` keys, one after the other, are the whole plan as text.
@@ -88,6 +93,9 @@ pub struct RunStatus {
     /// The revision of the source.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
+    /// The commit at that revision, if the source is Git.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<CommitStatus>,
     /// The id of the run's plan, if that had changes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan_id: Option<String>,
@@ -102,15 +110,25 @@ pub struct RunStatus {
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct CommitStatus {
+    /// The first line of its message.
+    pub subject: String,
+    /// The name of its author.
+    pub author: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct Interrupted {
     /// The address of the resource instance.
     pub address: String,
 }
 
-/// The keys of a run's ConfigMaps. All but `PLAN` are in the first alone.
+/// The keys of a run's ConfigMaps. All but `PLAN` and `WHY` are in the first alone.
 pub mod run_key {
     /// A part of the plan's text, cut at the end of a line.
     pub const PLAN: &str = "plan";
+    /// A part of the plan's changes with their causes and traces, as JSON.
+    pub const WHY: &str = "why";
     /// The end of the log. It grows while the run applies.
     pub const LOG: &str = "log";
     /// How many bytes have been dropped from the start of the log, if any.
@@ -132,6 +150,47 @@ pub struct ResourceChange {
     /// The first 20 attributes concerned. Their values are never shown.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attributes: Vec<String>,
+    /// Why it is in the plan. `Edit`, `Request` and `Upstream` follow `spec.apply`. `Data` and
+    /// `Drift` follow `spec.drift`. `Unstable` is not applied by itself.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub causes: Vec<Cause>,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema,
+)]
+pub enum Cause {
+    Edit,
+    Request,
+    Upstream,
+    Data,
+    Drift,
+    Unstable,
+}
+
+impl Cause {
+    /// Whether somebody has asked for such a change, so that `spec.apply` decides on it.
+    pub fn follows_apply(self) -> bool {
+        matches!(self, Self::Edit | Self::Request | Self::Upstream)
+    }
+}
+
+impl std::fmt::Display for Cause {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::fmt::Debug::fmt(self, f)
+    }
+}
+
+impl WorkspaceStatus {
+    /// The same without the fields that the definition of release 0.1.0 lacks.
+    pub fn for_first_definition(mut self) -> Self {
+        self.implied_upstreams.clear();
+        self.runs.iter_mut().for_each(|run| run.commit = None);
+        let planned = self.plan.iter_mut().flat_map(|plan| &mut plan.changes);
+        let drifted = self.drift.iter_mut().flat_map(|drift| &mut drift.resources);
+        planned.chain(drifted).for_each(|change| change.causes.clear());
+        self
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]

@@ -14,7 +14,11 @@ use super::{Context, Outcome, files, machine, record, saved};
 use crate::backend::Settings;
 use crate::diag::Diagnostic;
 use crate::engine::{Action, Engine, Plan, PlanMode, PlanOptions, render};
+use crate::state::State;
 use crate::value::Marks;
+use crate::workspace::causes::{self, Surroundings};
+use crate::workspace::masking::SecretPlaces;
+use crate::workspace::redact::Redactor;
 
 /// The exit status of `-detailed-exitcode` for a plan with changes.
 const HAS_CHANGES: u8 = 2;
@@ -32,6 +36,10 @@ pub struct PlanCommand {
     /// Write blocks for imported resources that have none to this new file
     #[arg(long, value_name = "FILE", conflicts_with_all = ["destroy", "refresh_only"])]
     generate_config_out: Option<PathBuf>,
+
+    /// Also trace each change back to the lines, variables, data sources or changes outside that cause it
+    #[arg(long, conflicts_with_all = ["destroy", "refresh_only", "json"])]
+    why: bool,
 
     #[command(flatten)]
     goal: Goal,
@@ -58,9 +66,14 @@ impl PlanCommand {
             }
             options.generate_config = true;
         }
-        let keep = |planned, _: &Held<'_>| Ok(planned);
-        let planned = plan_then(context, &self.planning, options, "OperationTypePlan", keep)?;
+        options.keep_evaluation = self.why;
+        let keep = |planned, held: &Held<'_>| Ok((planned, held.current()));
+        let (planned, stored) =
+            plan_then(context, &self.planning, options, "OperationTypePlan", keep)?;
         present(&context.ui, &planned.plan);
+        if self.why && planned.plan.needs_apply() {
+            context.ui.say(format_args!("\n{}", why(context, &planned, &stored)?.trim_end()));
+        }
         if let Some(path) = &self.generate_config_out {
             let text = render::generated_config(&planned.plan, &planned.engine.config);
             if !text.is_empty() {
@@ -109,6 +122,23 @@ pub fn plan_then<T>(
         }
         next(Planned { plan: Arc::new(plan), engine, settings, installed }, held)
     })
+}
+
+/// The plan by root cause. No earlier inputs are kept here, so an edit is traced to every line that it may be in.
+fn why(
+    context: &Context,
+    Planned { plan, engine, .. }: &Planned,
+    stored: &State,
+) -> Outcome<String> {
+    let engine = Engine { observer: Arc::new(()), ..engine.clone() };
+    let causes = context.wait(causes::find(&engine, plan.clone(), stored, None))??;
+    let surroundings = Surroundings {
+        dir: context.dir.clone(),
+        origins: project::inputs(context)?.origins(),
+        redactor: SecretPlaces::default().redactor_for(plan, stored, &Redactor::default()),
+        ..Surroundings::default()
+    };
+    Ok(causes::explain(&causes, &surroundings).by_root())
 }
 
 /// Shows a plan and its warnings.

@@ -19,6 +19,15 @@ const MAX_WARNINGS: usize = 3;
 #[derive(Clone, Default)]
 pub struct Inputs(BTreeMap<Name, Input>);
 
+/// Where a variable's value was given.
+#[derive(Clone, PartialEq)]
+pub enum InputOrigin {
+    /// A line in a file of variables.
+    Line(Span),
+    /// Any other source, as messages name it: `spec.vars`, `Secret db`.
+    Named(String),
+}
+
 #[derive(Clone)]
 struct Input {
     given: Given,
@@ -146,6 +155,15 @@ impl Inputs {
         }
         problems.extend(strays);
         if problems.has_errors() { Err(problems) } else { Ok((values, problems)) }
+    }
+
+    /// Where the winning value of each variable was given.
+    pub fn origins(&self) -> BTreeMap<Name, InputOrigin> {
+        let origin = |input: &Input| match &input.if_undeclared {
+            Undeclared::Warn(span) => InputOrigin::Line(span.clone()),
+            Undeclared::Pass | Undeclared::Fail => InputOrigin::Named(input.origin.clone()),
+        };
+        self.0.iter().map(|(name, input)| (name.clone(), origin(input))).collect()
     }
 
     pub(super) fn value_of(&self, variable: &Variable) -> Result<Option<Value>, Diagnostics> {

@@ -20,7 +20,7 @@ mod tree;
 mod version;
 
 pub use files::{has_module, read_file, read_module_files};
-pub use inputs::{Inputs, read_settings};
+pub use inputs::{InputOrigin, Inputs, read_settings};
 pub use loader::{LoadedModule, LocalOnly, ModuleLoader, ModuleRequest};
 pub use model::*;
 pub use root::{Options, Root};

@@ -6,6 +6,7 @@ use async_trait::async_trait;
 
 use crate::addr::{AbsInstance, DeposedKey};
 use crate::state::State;
+use crate::value::Value;
 
 /// Work on one object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,6 +71,9 @@ pub trait Observer: Send + Sync {
     /// Text that was computed from a Secret is about to lose its mark, as an instance's key or
     /// as the id of an import.
     fn unmarked(&self, _secret: &str) {}
+
+    /// A plan is about to read a data source with these arguments. The read may still fail.
+    fn reading(&self, _: &AbsInstance, _arguments: &Value) {}
 }
 
 /// Hears nothing.

@@ -5,7 +5,9 @@
 //! that future abandons the result but never a call in flight. To end a run, cancel [`Engine::stop`].
 
 mod applying;
+pub mod difference;
 mod eval;
+mod evaluation;
 mod event;
 mod graph;
 mod inspect;
@@ -26,11 +28,13 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
+pub use evaluation::{DataRead, Evaluation, Site};
 pub use event::{Event, Fate, Observer, Operation, Refusal, Saver};
 pub use origins::Origins;
 pub use plan::{
     Action, Change, Drift, Import, OutputChange, Plan, PlanMode, PlanOptions, Reason, Schemas,
 };
+pub use planning::Replay;
 
 use crate::addr::{AbsInstance, Name, Provider};
 use crate::config::Config;
@@ -99,7 +103,19 @@ impl Engine {
         self.on_own_thread(async move |engine| {
             let schemas = engine.interrupt.run_until_cancelled(engine.schemas(&state)).await;
             let schemas = schemas.ok_or_else(Diagnostic::stopped)??;
-            planning::plan(&engine, state, options, schemas).await
+            planning::plan(&engine, state, options, schemas, None).await
+        })
+        .await
+    }
+
+    /// Plans this engine's inputs against what an earlier plan has read, and without that plan's
+    /// requests to replace. The result is only for comparing, and must never be applied: it lacks
+    /// whatever has failed, and the errors are among its warnings.
+    pub async fn replay(&self, replay: Replay) -> Result<Plan, Diagnostics> {
+        self.on_own_thread(async move |engine| {
+            let Plan { options, prior, schemas, .. } = Plan::clone(&replay.plan);
+            let options = PlanOptions { skip_refresh: true, replace: Vec::new(), ..options };
+            planning::plan(&engine, prior, options, schemas, Some(&replay)).await
         })
         .await
     }

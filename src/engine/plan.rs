@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Origins;
+use super::{Evaluation, Origins};
 use crate::addr::{
     AbsInstance, ConfigResource, DeposedKey, Mode, Name, Provider, ProviderConfig, Target,
 };
@@ -37,6 +37,9 @@ pub struct PlanOptions {
     pub replace: Vec<AbsInstance>,
     /// Lets an `import` block name a resource that has no block yet; see [`Import::generate`].
     pub generate_config: bool,
+    /// Gives the plan its [`Plan::evaluation`].
+    #[serde(skip)]
+    pub keep_evaluation: bool,
 }
 
 impl PlanOptions {
@@ -65,6 +68,8 @@ pub struct Plan {
     pub outputs: BTreeMap<Name, OutputChange>,
     /// Not saved with the plan, as a saved plan holds the configuration itself.
     pub origins: Origins,
+    /// It is present if the options ask for it. Not saved with the plan.
+    pub evaluation: Option<Arc<Evaluation>>,
     /// Not saved with the plan, as the providers have them.
     pub schemas: Schemas,
     /// Not saved with the plan.

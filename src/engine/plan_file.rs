@@ -103,6 +103,7 @@ impl File {
             drift,
             outputs,
             origins: _,
+            evaluation: _,
             schemas: _,
             warnings: _,
         } = saved.plan.clone();
@@ -131,6 +132,7 @@ impl File {
             drift: self.drift.into_iter().map(|it| it.0).collect(),
             outputs: self.outputs.into_iter().map(|(name, it)| (name, it.0)).collect(),
             origins: Default::default(),
+            evaluation: None,
             schemas: Schemas::new(),
             warnings: Diagnostics::new(),
         };
@@ -278,6 +280,7 @@ mod tests {
             drift: Vec::new(),
             outputs: BTreeMap::new(),
             origins: Default::default(),
+            evaluation: None,
             schemas: Schemas::new(),
             warnings: Diagnostics::new(),
         };

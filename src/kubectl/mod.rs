@@ -25,6 +25,7 @@ mod table;
 mod terminal;
 mod tree;
 mod wait;
+mod why;
 mod workspace;
 
 use std::ffi::OsString;
@@ -58,6 +59,8 @@ enum Command {
     Tree(tree::Tree),
     /// Show a Workspace's whole plan
     Plan(plan::Plan),
+    /// Trace the changes of a plan back to what has caused them
+    Why(why::Why),
     /// Show the plan that is held, ask, and approve it
     Approve(approve::Approve),
     /// Plan a changed manifest or a local checkout on this machine, and change nothing
@@ -145,6 +148,7 @@ impl Command {
             Self::List(command) => command.run(&cluster().await?).await,
             Self::Tree(command) => command.run(&cluster().await?).await,
             Self::Plan(command) => command.run(&cluster().await?).await,
+            Self::Why(command) => command.run(&cluster().await?).await,
             Self::Approve(command) => command.run(&cluster().await?).await,
             Self::Drift(command) => command.run(&cluster().await?).await,
             Self::Discover(command) => command.run(&cluster().await?).await,

@@ -42,7 +42,7 @@ impl Plan {
         let (mut data, summary, text) = match self.run {
             Some(number) => {
                 let run = workspace.run(number)?;
-                let text = stored(cluster, &workspace, &run.config_maps).await?;
+                let text = stored(cluster, &workspace, &run.config_maps, run_key::PLAN).await?;
                 if text.is_empty() {
                     return Err(Error::new(format!("run {number} has no plan: {}", run.summary)));
                 }
@@ -93,7 +93,7 @@ pub async fn text_or_outline(
     workspace: &Workspace,
     plan: &PlanStatus,
 ) -> (String, Option<String>) {
-    let why = match stored(cluster, workspace, &plan.config_maps).await {
+    let why = match stored(cluster, workspace, &plan.config_maps, run_key::PLAN).await {
         Ok(text) if !text.is_empty() => return (text, None),
         Ok(_) if plan.id.is_none() && plan.changes.is_empty() => {
             return (format!("{}.\n", plan.summary), None);
@@ -140,7 +140,13 @@ pub fn show(text: &str) -> Result {
     terminal::print_exactly(&*text)
 }
 
-async fn stored(cluster: &Cluster, workspace: &Workspace, names: &[String]) -> Result<String> {
+/// What the ConfigMaps of one run hold under `key`, one after the other.
+pub async fn stored(
+    cluster: &Cluster,
+    workspace: &Workspace,
+    names: &[String],
+    key: &str,
+) -> Result<String> {
     let parts = try_join_all(names.iter().map(|name| cluster.config_map(workspace, name))).await?;
-    Ok(parts.into_iter().filter_map(|mut data| data.remove(run_key::PLAN)).collect())
+    Ok(parts.into_iter().filter_map(|mut data| data.remove(key)).collect())
 }

@@ -45,6 +45,7 @@ impl History {
         if runs.is_empty() {
             terminal::note(no_runs(&workspace));
         }
+        let has_commits = runs.iter().any(|run| run.commit.is_some());
         table::print(runs.iter().map(|run| {
             Row::default()
                 .cell("RUN", run.number)
@@ -54,6 +55,8 @@ impl History {
                 .cell("REVISION", short_revision(run.revision.as_deref()))
                 .cell("PLAN", run.plan_id.as_deref().unwrap_or_default())
                 .cell("SUMMARY", &run.summary)
+                .cell_if(has_commits, "AUTHOR", run.commit.as_ref().map_or("", |it| &it.author))
+                .cell_if(has_commits, "COMMIT", run.commit.as_ref().map_or("", |it| &it.subject))
         }))
     }
 }

@@ -142,6 +142,11 @@ impl Node {
         {
             let named = |it| Reference::shared(Kind::Workspace, &workspace.namespace, it);
             upstreams.extend(spec.upstreams().map(named));
+            let implied =
+                workspace.status.implied_upstreams.iter().flat_map(|it| it.split_once('/'));
+            upstreams.extend(
+                implied.map(|(namespace, name)| Reference::new(Kind::Workspace, namespace, name)),
+            );
         }
         Self { workspace, upstreams }
     }

@@ -287,6 +287,12 @@ impl Call {
         name.starts_with("file") || name == "templatefile"
     }
 
+    /// Whether the function gives a new value in every run.
+    pub(super) fn is_volatile(&self) -> bool {
+        let name = self.name.strip_prefix("core::").unwrap_or(&self.name);
+        matches!(name, "bcrypt" | "plantimestamp" | "timestamp" | "uuid")
+    }
+
     /// The provider's local name and the function's own, for `provider::NAME::FUNCTION`.
     pub(super) fn provider(&self) -> Option<(&str, &str)> {
         self.name.strip_prefix("provider::")?.split_once("::")

@@ -10,6 +10,7 @@ mod eval;
 mod expr;
 pub mod functions;
 pub mod origin;
+mod part;
 mod reference;
 mod syntax;
 #[cfg(test)]
@@ -19,6 +20,7 @@ pub use body::{Attribute, Block, Body, Content, Label};
 pub use constraint::TypeConstraint;
 pub use eval::{CallFailure, Dialect, Evaluator, ProviderCall, Scope};
 pub use expr::{Expr, KeyedStep, Traversal};
+pub use part::Part;
 pub use reference::{Reference, Subject};
 pub use syntax::{
     MAX_FILE_SIZE, parse_expression, parse_file, parse_json, parse_native, parse_template,

@@ -195,10 +195,18 @@ impl Expr {
     }
 
     /// Whether the expression calls a function that reads a file.
-    pub(super) fn reads_files(&self) -> bool {
+    pub fn reads_files(&self) -> bool {
         let mut walk = Walk::default();
         walk.expr(self);
         walk.reads_files
+    }
+
+    /// The name of the first function that the expression calls and that gives a new value in every
+    /// run, such as `timestamp`.
+    pub fn volatile_call(&self) -> Option<Span> {
+        let mut walk = Walk::default();
+        walk.expr(self);
+        walk.volatile_call
     }
 }
 
@@ -241,6 +249,7 @@ struct Walk {
     references: Vec<Reference>,
     providers: Vec<(Name, Span)>,
     reads_files: bool,
+    volatile_call: Option<Span>,
     problems: Diagnostics,
 }
 
@@ -317,6 +326,9 @@ impl Walk {
                     self.providers.push((provider.into(), call.name_span.clone()));
                 }
                 self.reads_files |= call.reads_file();
+                if call.is_volatile() {
+                    self.volatile_call.get_or_insert_with(|| call.name_span.clone());
+                }
                 self.all(&call.args);
             }
             Form::Binary(first, rest) => {

@@ -18,6 +18,8 @@ pub struct Fleet {
     scopes: Vec<Scope>,
     /// What each Workspace's last run referred to.
     followed: Mutex<HashMap<String, BTreeSet<Reference>>>,
+    /// Whether each Workspace that has been woken must plan, whatever its run finds in the source.
+    must_plan: Mutex<HashMap<String, bool>>,
 }
 
 /// One watch of Workspaces, with its controller.
@@ -39,7 +41,7 @@ pub struct Wake {
 
 impl Fleet {
     pub fn new(scopes: Vec<Scope>) -> Self {
-        Self { scopes, followed: Mutex::default() }
+        Self { scopes, followed: Mutex::default(), must_plan: Mutex::default() }
     }
 
     /// No run may start before this returns, or two Workspaces might each find one state unclaimed.
@@ -77,12 +79,22 @@ impl Fleet {
 
     /// Asks for a run ahead of routine checks. If a run is under way, another follows it.
     pub fn wake(&self, path: &str) {
-        self.request_run(path, self.get(path).is_some());
+        self.request_run(path, self.get(path).is_some(), true);
+    }
+
+    /// As [`Self::wake`], for a run that need not plan unless a file that it reads has changed.
+    pub fn wake_for_source(&self, path: &str) {
+        self.request_run(path, self.get(path).is_some(), false);
+    }
+
+    /// Whether only [`Self::wake_for_source`] has asked for a run since this was last called.
+    pub fn take_wakes(&self, path: &str) -> bool {
+        self.must_plan.lock().unwrap_or_else(PoisonError::into_inner).remove(path) == Some(false)
     }
 
     /// Asks for a routine check.
     pub fn request_check(&self, path: &str) {
-        self.request_run(path, false);
+        self.request_run(path, false, true);
     }
 
     /// From now on a change to one of `objects` wakes the Workspace. Call it before reading them.
@@ -103,7 +115,11 @@ impl Fleet {
         self.followed().values().flatten().any(|object| object.kind == kind)
     }
 
-    fn request_run(&self, path: &str, is_urgent: bool) {
+    fn request_run(&self, path: &str, is_urgent: bool, must_plan: bool) {
+        if self.get(path).is_some() {
+            let mut all = self.must_plan.lock().unwrap_or_else(PoisonError::into_inner);
+            *all.entry(path.into()).or_default() |= must_plan;
+        }
         if let Some((namespace, name)) = path.split_once('/')
             && let Some(scope) = self.scope(namespace)
         {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags};
 
-use super::{SourceDir, Withheld};
+use super::{Extent, SourceDir, Withheld};
 
 /// The mode of a file that came from a Secret. ssh refuses a key that others can read. The sticky
 /// bit means nothing on a file, and here tells its readers to mark what they make of it.
@@ -22,6 +22,7 @@ pub fn is_secret(path: &Path, root: Option<&SourceDir>) -> bool {
 /// whether or not anything is there. It has `root` provide the path first.
 pub fn confined(path: &Path, root: Option<&SourceDir>) -> io::Result<PathBuf> {
     let Some(root) = root else { return check_not_withheld(path, None).map(|()| path.into()) };
+    root.note_read(path, Extent::Entry);
     root.provide(path)?;
     resolve_inside(path, root.top())
         .or_else(|error| check_not_withheld(path, Some(root)).and(Err(error)))

@@ -8,6 +8,7 @@ mod copy;
 mod copy_rules;
 mod files;
 mod group;
+mod reads;
 mod source_dir;
 mod system;
 mod withheld;
@@ -27,6 +28,7 @@ pub use copy::{remove, remove_inside};
 pub use copy_rules::CopyRules;
 pub use files::{SECRET_MODE, check_not_withheld, confined, is_secret, leaves, open};
 pub use group::Group;
+pub use reads::{Extent, Reads};
 pub use source_dir::{NESTED, SourceDir};
 pub use withheld::Withheld;
 

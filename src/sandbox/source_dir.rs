@@ -15,7 +15,7 @@ use std::{fs, io};
 use walkdir::WalkDir;
 
 use super::copy::{copy, remove, remove_inside};
-use super::{CopyRules, Sandbox, Withheld};
+use super::{CopyRules, Extent, Reads, Sandbox, Withheld};
 
 /// More links than this on one path are taken for a loop, as the kernel takes them.
 const MAX_LINKS: usize = 40;
@@ -50,6 +50,7 @@ pub struct SourceDir {
     rules: Option<CopyRules>,
     contents: Mutex<Contents>,
     failure: OnceLock<String>,
+    reads: Mutex<Reads>,
 }
 
 /// Each path is relative to the top.
@@ -115,6 +116,40 @@ impl SourceDir {
 
     pub fn top(&self) -> &Path {
         &self.top
+    }
+
+    /// The name in the package of what is at the absolute `path` in this copy or its nested one.
+    pub fn name_of<'a>(&self, path: &'a Path) -> Option<&'a Path> {
+        match self.nested_with(path) {
+            Some(nested) if nested.package == self.package => nested.name_of(path),
+            Some(_) => None,
+            None => path.strip_prefix(&self.top).ok(),
+        }
+    }
+
+    /// Notes that the run reads what is at the absolute `path`, or has looked for something there.
+    pub fn note_read(&self, path: &Path, extent: Extent) {
+        if let Some(name) = self.name_of(path) {
+            self.reads.lock().unwrap_or_else(PoisonError::into_inner).add(name, extent);
+        }
+    }
+
+    pub fn reads(&self) -> Reads {
+        self.reads.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Whether a provider or a command has made what is at `path`, which is absolute and clean.
+    pub fn is_generated(&self, path: &Path) -> bool {
+        let copy = self.nested_with(path).unwrap_or(self);
+        let Ok(name) = path.strip_prefix(&copy.top) else { return false };
+        let is_given = copy.package.iter().any(|it| it.join(name).symlink_metadata().is_ok())
+            || copy.overlay.iter().any(|it| it.starts_with(name))
+            || name.iter().any(|part| part == ".terraform");
+        !is_given && path.symlink_metadata().is_ok()
+    }
+
+    fn nested_with(&self, path: &Path) -> Option<&Self> {
+        self.nested.get().map(Box::as_ref).filter(|nested| path.starts_with(&nested.top))
     }
 
     /// Copies what the package has at the absolute `path`: a file, or a folder with all that is in

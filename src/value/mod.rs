@@ -200,6 +200,20 @@ impl Value {
         self.as_items().or_else(|| self.as_entries().map(Entries::values)).unwrap_or_default()
     }
 
+    /// Every string inside, each with the nearest key or attribute that holds it.
+    pub fn named_strings(&self) -> impl Iterator<Item = (&str, &str)> {
+        let mut pending = vec![("", self)];
+        let parts = std::iter::from_fn(move || {
+            let (name, part) = pending.pop()?;
+            match part.as_entries() {
+                Some(entries) => pending.extend(entries.iter().map(|(name, it)| (&**name, it))),
+                None => pending.extend(part.children().iter().map(|it| (name, it))),
+            }
+            Some((name, part))
+        });
+        parts.filter_map(|(name, part)| Some((name, part.as_str()?)))
+    }
+
     /// The same value with a typed null in place of every unknown.
     pub fn unknown_as_null(&self) -> Value {
         match &self.kind {

@@ -114,6 +114,7 @@ mod tests {
             drift,
             outputs,
             origins,
+            evaluation: None,
             schemas,
             warnings,
         }

@@ -19,10 +19,10 @@ use super::{blocking, flux, location, profiles};
 use crate::addr::Name;
 use crate::api::{Failure, Reason, WorkspaceSpec};
 use crate::backend::{self, Settings};
-use crate::config::{self, Config, Root};
+use crate::config::{self, Config, InputOrigin, Root};
 use crate::diag::{Diagnostic, Diagnostics};
 use crate::install::{Access, Checkout, Hosts, Installer, Mode, Selections, Session};
-use crate::sandbox::{self, SourceDir};
+use crate::sandbox::{self, Extent, SourceDir};
 use crate::value::{Marks, Value, json};
 
 /// Everything that a configuration is loaded from.
@@ -47,9 +47,9 @@ pub struct Setup {
 /// A source that is at hand, but has not been read yet.
 pub struct Downloaded {
     pub revision: String,
-    setup: Setup,
+    pub setup: Setup,
     session: Session,
-    checkout: Option<Checkout>,
+    pub checkout: Option<Checkout>,
 }
 
 /// A configuration on disk, with its modules but not yet its providers.
@@ -68,6 +68,8 @@ pub struct Loaded {
     pub rights: Rights,
     pub config: Arc<Config>,
     pub variables: BTreeMap<Name, Value>,
+    /// Where each of those was given.
+    pub origins: BTreeMap<Name, InputOrigin>,
     pub warnings: Diagnostics,
     pub session: Session,
     pub redactor: Redactor,
@@ -182,6 +184,10 @@ fn read_directory(
     }
     let mut session = session.with_root(&context.dir).confined_to(source);
     let config = Arc::new(root.load(&mut session).map_err(install_failed)?);
+    let mut resources = config.modules.values().flat_map(|module| module.resources.values());
+    if resources.any(|resource| !resource.provisioners.is_empty()) {
+        directory.source.note_read(&context.dir, Extent::Tree);
+    }
     let profiles = profiles::named_in(&root, &config, settings.as_ref());
     context.identity = context.identity.expecting_profiles(profiles);
     warnings.extend(about_unit);
@@ -198,6 +204,7 @@ fn read_directory(
         rights,
         config,
         variables,
+        origins: given.origins(),
         warnings,
         session,
         redactor,

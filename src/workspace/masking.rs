@@ -10,7 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use super::redact::Redactor;
 use crate::addr::AbsInstance;
-use crate::engine::{Plan, render};
+use crate::engine::Plan;
+use crate::engine::render::{Grouping, Style, grouped_plan_text};
+use crate::state::State;
 use crate::value::{Marks, Path, Step, Value};
 
 /// A place is remembered down to a key of a map, such as one tag.
@@ -61,6 +63,14 @@ impl SecretPlaces {
         )
     }
 
+    /// A redactor that knows what `redactor` does, and every hidden value of `plan` and of `state`.
+    pub fn redactor_for(&self, plan: &Plan, state: &State, redactor: &Redactor) -> Redactor {
+        let redactor = redactor.detached();
+        redactor.add_state(state);
+        self.reveal_to(&mut plan.clone(), &redactor);
+        redactor
+    }
+
     /// Marks the stored side of every change, and has `redactor` learn all that is marked.
     pub fn reveal_to(&self, plan: &mut Plan, redactor: &Redactor) {
         for change in &mut plan.changes {
@@ -82,7 +92,7 @@ pub fn plan_text(
     places: &SecretPlaces,
     secret_outputs: &BTreeSet<String>,
     redactor: &Redactor,
-    style: render::Style,
+    grouping: &Grouping,
 ) -> String {
     let redactor = redactor.detached();
     places.reveal_to(&mut plan, &redactor);
@@ -91,7 +101,7 @@ pub fn plan_text(
         output.before = output.before.clone().with_marks(Marks::SECRET);
     }
     if redactor.is_empty() {
-        return render::plan_text(&plan, style);
+        return grouped_plan_text(&plan, Style::Plain, grouping);
     }
     let changes = plan.changes.iter_mut().filter(|it| it.is_notable());
     let values = (changes.flat_map(|it| [&mut it.before, &mut it.after]))
@@ -107,7 +117,7 @@ pub fn plan_text(
         Some(at) => format!("{}{}\n", &line[..at], redactor.text(&line[at..])),
         None => format!("{line}\n"),
     };
-    render::plan_text(&plan, style).lines().map(line).collect()
+    grouped_plan_text(&plan, Style::Plain, grouping).lines().map(line).collect()
 }
 
 /// The unmarked parts of `value` that hold a text which `redactor` knows.

@@ -10,8 +10,10 @@
 //! 4. The caller reads the state that [`location`] leads to.
 //! 5. [`build_engine::build_engine`] installs the providers.
 //! 6. [`plan::plan`] plans.
+//! 7. [`plan::find_causes`] says why each change is in the plan.
 
 pub mod build_engine;
+pub mod causes;
 pub mod changes;
 pub mod digest;
 pub mod directory;

@@ -1,17 +1,20 @@
 //! Makes a plan, and learns from it what must not be shown.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use super::build_engine::Prepared;
+use super::causes::{self, Causes, Since};
 use super::flux;
 use super::secret_names::Collector;
 use super::spec::Replacements;
+use crate::addr::AbsInstance;
 use crate::api::{Failure, Reason};
 use crate::diag::Diagnostic;
-use crate::engine::{Engine, Plan, PlanMode, PlanOptions};
+use crate::engine::{Engine, Event, Observer, Plan, PlanMode, PlanOptions};
 use crate::state::State;
+use crate::value::Value;
 
 pub struct PlanRequest<'a> {
     pub mode: PlanMode,
@@ -19,6 +22,17 @@ pub struct PlanRequest<'a> {
     /// The keys and ids in the state that are known to have come from a Secret.
     pub secret_names: BTreeSet<String>,
     pub time_limit: Duration,
+    /// It learns what the plan reads, even if the plan then fails.
+    pub remote_states: RemoteStates,
+}
+
+/// The arguments of each `terraform_remote_state` that a plan has set out to read.
+#[derive(Clone, Default)]
+pub struct RemoteStates(Arc<Mutex<BTreeMap<AbsInstance, Value>>>);
+
+struct Listener {
+    secret_names: Collector,
+    remote_states: RemoteStates,
 }
 
 pub struct Planned {
@@ -36,12 +50,14 @@ pub async fn plan(
     request: PlanRequest<'_>,
 ) -> Result<Planned, Failure> {
     let redactor = &prepared.loaded.redactor;
-    let collector = Arc::new(Collector::new(redactor.clone(), request.secret_names));
-    let engine = Engine { observer: collector.clone(), ..prepared.engine.clone() };
+    let secret_names = Collector::new(redactor.clone(), request.secret_names);
+    let listener = Arc::new(Listener { secret_names, remote_states: request.remote_states });
+    let engine = Engine { observer: listener.clone(), ..prepared.engine.clone() };
     let options = PlanOptions {
         mode: request.mode,
         targets: prepared.targets.clone(),
         replace: request.replacements.values().flatten().cloned().collect(),
+        keep_evaluation: request.mode == PlanMode::Normal,
         ..PlanOptions::default()
     };
     let planning = async {
@@ -69,7 +85,23 @@ pub async fn plan(
     }
     let warnings = warnings.deduplicated();
     let warnings = warnings.iter().map(|warning| redactor.text(&warning.to_string())).collect();
-    Ok(Planned { plan, warnings, secret_names: collector.names() })
+    Ok(Planned { plan, warnings, secret_names: listener.secret_names.names() })
+}
+
+/// As [`causes::find`], for a plan that [`plan`] has made from `state`.
+pub async fn find_causes(
+    prepared: &Prepared,
+    plan: Arc<Plan>,
+    state: &State,
+    since: Option<Since>,
+    time_limit: Duration,
+) -> Result<Causes, Failure> {
+    // Earlier inputs may make other names of a Secret.
+    let collector = Collector::new(prepared.loaded.redactor.clone(), BTreeSet::new());
+    let engine = Engine { observer: Arc::new(collector), ..prepared.engine.clone() };
+    let finding = causes::find(&engine, plan, state, since);
+    let (found, timed_out) = within_limit(&engine, "The plan", time_limit, finding).await;
+    found.map_err(|stopped| timed_out.unwrap_or_else(|| Reason::PlanFailed.caused_by(stopped)))
 }
 
 /// Awaits the engine's `work`, and interrupts the engine if that takes longer than `limit`. In that
@@ -101,4 +133,25 @@ fn check_replacements(plan: &Plan, replacements: &Replacements) -> Result<(), Fa
         }
     }
     Ok(())
+}
+
+impl RemoteStates {
+    pub fn take(&self) -> BTreeMap<AbsInstance, Value> {
+        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+impl Observer for Listener {
+    fn notice(&self, _: Event<'_>) {}
+
+    fn unmarked(&self, secret: &str) {
+        self.secret_names.unmarked(secret);
+    }
+
+    fn reading(&self, address: &AbsInstance, arguments: &Value) {
+        if &*address.resource.ty == "terraform_remote_state" {
+            let mut all = self.remote_states.0.lock().unwrap_or_else(PoisonError::into_inner);
+            all.insert(address.clone(), arguments.unmarked_deep());
+        }
+    }
 }

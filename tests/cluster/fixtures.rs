@@ -59,6 +59,41 @@ pub fn actions(changes: &Value) -> Vec<String> {
     each.map(|it| format!("{} {}", text(&it["action"]), text(&it["address"]))).collect()
 }
 
+/// A list of changes in a status, as `address: Cause Cause`.
+pub fn causes(changes: &Value) -> Vec<String> {
+    let line = |change: &Value| {
+        let causes = change["causes"].as_array().into_iter().flatten().map(text);
+        format!("{}: {}", text(&change["address"]), Vec::from_iter(causes).join(" "))
+    };
+    changes.as_array().into_iter().flatten().map(line).collect()
+}
+
+/// A data source `terraform_remote_state.NAME` that reads the state under `key`.
+pub fn remote_state(name: &str, key: &str) -> String {
+    format!(
+        r#"data "terraform_remote_state" "{name}" {{
+          backend = "s3"
+          config  = {{ bucket = "{BUCKET}", key = "{key}", region = "{REGION}", use_path_style = true }}
+        }}
+        "#
+    )
+}
+
+/// Sets an SSM parameter behind Furrow's back.
+pub fn put_parameter(name: &str, value: &str) {
+    let parameter = json!({"Name": name, "Value": value, "Type": "String", "Overwrite": true});
+    Moto::shared().call("ssm", "put_parameter", parameter);
+}
+
+/// Tags an EC2 object behind Furrow's back.
+pub fn tag(id: &Value, key: &str, value: &str) {
+    Moto::shared().call(
+        "ec2",
+        "create_tags",
+        json!({"Resources": [id], "Tags": [{"Key": key, "Value": value}]}),
+    );
+}
+
 #[track_caller]
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_else(|| panic!("{value} is not a string"))

@@ -1,49 +1,18 @@
 //! Flux's sources, through stand-in definitions and artifacts on loopback. Flux does not run here.
 
-use flate2::write::GzEncoder;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use crate::fixtures::*;
 use crate::support::*;
 
-/// A Flux source named `infra`, and the part that source-controller plays for it.
-struct Source<'a> {
-    ns: &'a Namespace<'a>,
-    kind: &'static str,
-    site: Site,
-}
-
-impl<'a> Source<'a> {
-    fn create(ns: &'a Namespace, version: &str, kind: &'static str) -> Self {
-        let api_version = format!("source.toolkit.fluxcd.io/{version}");
-        stand_in(&api_version, kind);
-        ns.apply(json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "infra"}}));
-        Self { ns, kind, site: Site::plain() }
-    }
-
+impl FluxSource<'_> {
     /// Serves an archive whose folder `app` says `word`, and returns its `status.artifact`.
     fn build(&self, word: &str) -> Value {
         self.build_with(word, &saying(word))
     }
 
     fn build_with(&self, word: &str, hcl: &str) -> Value {
-        let mut tar = tar::Builder::new(GzEncoder::new(Vec::new(), Default::default()));
-        let mut header = tar::Header::new_gnu();
-        header.set_size(hcl.len() as u64);
-        header.set_mode(0o644);
-        tar.append_data(&mut header, "app/main.tf", hcl.as_bytes()).unwrap();
-        let archive = tar.into_inner().unwrap().finish().unwrap();
-        let digest = format!("sha256:{}", hex::encode(Sha256::digest(&archive)));
-        let path = format!("/{word}.tar.gz");
-        self.site.put(&path, archive);
-        json!({"url": self.site.url(&path), "digest": digest, "revision": format!("{word}@{digest}")})
-    }
-
-    fn announce(&self, artifact: &Value) {
-        let patch = json!({"status": {"artifact": artifact}}).to_string();
-        let status = ["--subresource=status", "--type=merge", "-p", &patch];
-        self.ns.kubectl([&["patch", self.kind, "infra"], &status[..]].concat()).ok();
+        self.pack(word, &[("app/main.tf", hcl)])
     }
 }
 
@@ -53,7 +22,7 @@ fn from_flux(kind: &str) -> Value {
 }
 
 #[track_caller]
-fn follows(source: &Source) {
+fn follows(source: &FluxSource) {
     for word in ["first", "second"] {
         let artifact = source.build(&format!("{}-{word}", source.kind));
         source.announce(&artifact);
@@ -68,7 +37,7 @@ fn follows(source: &Source) {
 #[test]
 fn a_git_repository_is_followed() {
     let ns = Stage::shared().namespace("flux-git");
-    let source = Source::create(&ns, "v1", "GitRepository");
+    let source = FluxSource::create(&ns, "v1", "GitRepository");
     ns.workspace("w", from_flux("GitRepository"));
     assert_says(&ns.retrying("w"), "InputMissing", &["GitRepository", "artifact"]);
     follows(&source);
@@ -77,7 +46,7 @@ fn a_git_repository_is_followed() {
 #[test]
 fn an_oci_repository_of_an_older_flux_is_followed() {
     let ns = Stage::shared().namespace("flux-oci");
-    let source = Source::create(&ns, "v1beta2", "OCIRepository");
+    let source = FluxSource::create(&ns, "v1beta2", "OCIRepository");
     ns.workspace("w", from_flux("OCIRepository"));
     follows(&source);
 }
@@ -89,13 +58,13 @@ fn a_bucket_is_followed_though_its_kind_was_unknown_at_first() {
     ns.kubectl("get crd buckets.source.toolkit.fluxcd.io").exits(1);
     ns.workspace("w", from_flux("Bucket"));
     assert_says(&ns.retrying("w"), "InputMissing", &["Bucket"]);
-    follows(&Source::create(&ns, "v1", "Bucket"));
+    follows(&FluxSource::create(&ns, "v1", "Bucket"));
 }
 
 #[test]
 fn an_artifact_with_the_wrong_digest_is_not_used() {
     let ns = Stage::shared().namespace("flux-digest");
-    let source = Source::create(&ns, "v1", "GitRepository");
+    let source = FluxSource::create(&ns, "v1", "GitRepository");
     let promised = source.build("promised");
     let archive = source.site.get("/promised.tar.gz").unwrap();
     source.build("swapped");
@@ -114,7 +83,7 @@ fn an_artifact_with_the_wrong_digest_is_not_used() {
 fn a_source_in_another_namespace_must_consent() {
     let stage = Stage::shared();
     let (theirs, ns) = (stage.namespace("flux-giver"), stage.namespace("flux-taker"));
-    let source = Source::create(&theirs, "v1", "GitRepository");
+    let source = FluxSource::create(&theirs, "v1", "GitRepository");
     source.announce(&source.build("shared"));
     let mut spec = from_flux("GitRepository");
     spec["source"]["fluxRef"]["namespace"] = theirs.name.clone().into();
@@ -128,7 +97,7 @@ fn a_source_in_another_namespace_must_consent() {
 #[test]
 fn what_flux_leaves_out_is_named_where_it_may_matter() {
     let ns = Stage::shared().namespace("flux-exclusions");
-    let source = Source::create(&ns, "v1", "GitRepository");
+    let source = FluxSource::create(&ns, "v1", "GitRepository");
     source.announce(&source.build_with("linked", "variable \"from_linked_tfvars\" {}"));
     ns.workspace("w", from_flux("GitRepository"));
     assert_says(&ns.stalled("w"), "InvalidConfiguration", &["no symbolic links"]);
@@ -144,4 +113,57 @@ fn what_flux_leaves_out_is_named_where_it_may_matter() {
     ns.workspace("whole", from_flux("GitRepository"));
     ns.ready("whole");
     assert!(!is_warned("whole"));
+}
+
+#[test]
+fn a_commit_starts_a_plan_only_if_it_touches_what_was_read() {
+    let ns = Stage::shared().namespace("flux-unread");
+    let (source, asked) = (FluxSource::create(&ns, "v1", "GitRepository"), Site::plain());
+    asked.put("/plan", "");
+    let root = format!(
+        r#"data "http" "counts_plans" {{ url = "{}" }}
+        data "archive_file" "code" {{
+          type        = "zip"
+          source_dir  = "../lambda"
+          output_path = "code.zip"
+        }}
+        module "m" {{ source = "../module" }}
+        resource "terraform_data" "x" {{
+          input = [file("../word"), fileset("../policies", "*"), data.archive_file.code.output_md5]
+        }}"#,
+        asked.url("/plan")
+    );
+    let mut files = vec![
+        ("app/main.tf", root.as_str()),
+        ("module/main.tf", "# one"),
+        ("lambda/index.js", "one"),
+        ("policies/a", "one"),
+        ("word", "one"),
+    ];
+    source.announce(&source.pack("first", &files));
+    ns.workspace("w", from_flux("GitRepository"));
+    ns.ready("w");
+    let commits = [
+        ("README.md", "two", None),
+        ("app/README.md", "two", None),
+        ("module/docs/usage.md", "two", None),
+        ("module/main.tf", "# two", Some("InSync")),
+        ("app/more.tf", "# two", Some("InSync")),
+        ("word", "two", Some("Applied")),
+        ("policies/b", "two", Some("Applied")),
+        ("lambda/index.js", "two", Some("Applied")),
+        ("other/main.tf", "# two", None),
+    ];
+    for (number, (path, content, expected)) in commits.into_iter().enumerate() {
+        files.retain(|(other, _)| *other != path);
+        files.push((path, content));
+        let (artifact, plans) = (source.pack(&number.to_string(), &files), asked.requests("/plan"));
+        source.announce(&artifact);
+        let status = ns.status("w", |it| it["lastAppliedRevision"] == artifact["revision"]);
+        assert_eq!(status["lastAttemptedRevision"], artifact["revision"]);
+        assert_eq!((asked.requests("/plan") > plans).then(|| reason(&status)), expected, "{path}");
+    }
+    let plans = asked.requests("/plan");
+    assert_says(&ns.reconcile("w"), "InSync", &[]);
+    assert_eq!(asked.requests("/plan"), plans + 1, "a check that is requested plans");
 }

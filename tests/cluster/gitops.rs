@@ -18,10 +18,10 @@ fn sync(cluster: &Cluster, folder: &str) -> Vec<Value> {
 #[test]
 fn each_layout_brings_dev_and_prod_up_from_one_module() {
     let Stage { cluster, moto, .. } = Stage::shared();
-    stand_in("argoproj.io/v1alpha1", "AppProject");
-    stand_in("argoproj.io/v1alpha1", "Application");
-    stand_in("source.toolkit.fluxcd.io/v1", "GitRepository");
-    stand_in("kustomize.toolkit.fluxcd.io/v1", "Kustomization");
+    stand_in(&Stage::shared().cluster, "argoproj.io/v1alpha1", "AppProject");
+    stand_in(&Stage::shared().cluster, "argoproj.io/v1alpha1", "Application");
+    stand_in(&Stage::shared().cluster, "source.toolkit.fluxcd.io/v1", "GitRepository");
+    stand_in(&Stage::shared().cluster, "kustomize.toolkit.fluxcd.io/v1", "Kustomization");
     let layouts =
         [("argo-cd", "argocd", "/spec/source/path"), ("flux", "flux-system", "/spec/path")];
     for (layout, home, path) in layouts {

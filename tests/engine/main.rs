@@ -4,6 +4,7 @@
 pub mod support;
 
 mod backends;
+mod causes;
 mod commands;
 mod differential;
 mod embedded;

@@ -6,6 +6,7 @@
 
 mod cluster;
 mod command;
+mod flux;
 mod git;
 mod moto;
 mod namespace;
@@ -23,6 +24,7 @@ mod wait;
 
 pub use cluster::{Cluster, OPERATOR_NAMESPACE, chart};
 pub use command::{Args, Outcome, run, run_with_input};
+pub use flux::{FluxSource, stand_in};
 pub use git::{LFS_POINTER, Repository};
 pub use moto::{BUCKET, LOCK_TABLE, Moto, REGION};
 pub use namespace::{Namespace, condition, has_condition};

@@ -43,6 +43,16 @@ groups:
           summary: The resources of Workspace {{ $labels.namespace }}/{{ $labels.name }} were changed outside Furrow.
           description: kubectl furrow drift -n {{ $labels.namespace }} {{ $labels.name }}
 
+      - alert: FurrowWorkspaceUnstable
+        expr: |
+          max by (namespace, name) (furrow_workspace_unstable{job="furrow"}) == 1
+          unless on (namespace, name) furrow_workspace_suspended{job="furrow"} == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Workspace {{ $labels.namespace }}/{{ $labels.name }} has changes that do not last, and has stopped applying them.
+          description: kubectl furrow why -n {{ $labels.namespace }} {{ $labels.name }}
+
       - alert: FurrowApprovalWaiting
         expr: |
           max by (namespace, name) (furrow_workspace_awaiting_approval{job="furrow"}) == 1

@@ -66,6 +66,11 @@ impl<'a> Frame<'a> {
         self.resources.borrow().get(resource).map(|it| look(&it.expansion))
     }
 
+    pub(super) fn expansions(&self) -> HashMap<addr::Resource, Expansion> {
+        let resources = self.resources.borrow();
+        resources.iter().map(|(address, it)| (address.clone(), it.expansion.clone())).collect()
+    }
+
     /// Once the resource has been read, the value is not seen before [`Frame::publish`].
     pub fn set_instance(&self, resource: &addr::Resource, key: &InstanceKey, value: Value) {
         if let Some(declared) = self.resources.borrow_mut().get_mut(resource) {

@@ -95,6 +95,11 @@ impl Pass<'_> {
         self.prepared(address, key).map(|client| client.config.clone())
     }
 
+    /// The instances of provider configurations that have been evaluated so far.
+    pub fn provider_instances(&self) -> Vec<(ProviderConfig, InstanceKey)> {
+        self.clients.borrow().keys().cloned().collect()
+    }
+
     /// Lets the pool have a configuration's process back. A later use configures it again.
     pub fn release_provider(&self, address: &ProviderConfig) {
         let mut clients = self.clients.borrow_mut();

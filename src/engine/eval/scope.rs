@@ -2,6 +2,7 @@
 
 use super::{Each, Frame, Outcome, Pass, Phase};
 use crate::diag::Diagnostic;
+use crate::engine::evaluation::Values;
 use crate::lang::{self, Evaluator, Expr, ProviderCall, Reference, Subject, functions};
 use crate::provider::Parameter;
 use crate::value::{Marks, Type, Value};
@@ -38,18 +39,25 @@ impl Scope<'_, '_> {
     pub fn eval_as(&self, expr: &Expr, ty: &Type) -> Outcome<Value> {
         Evaluator::new(self).eval_as(expr, ty)
     }
-}
 
-impl lang::Scope for Scope<'_, '_> {
-    fn resolve(&self, reference: &Reference) -> Result<Value, Diagnostic> {
+    /// The value of every name of the module instance.
+    pub fn values(&self) -> Values {
+        let module = self.frame.module;
+        let subjects = (module.variables.keys().cloned().map(Subject::Variable))
+            .chain(module.locals.keys().cloned().map(Subject::Local))
+            .chain(module.resources.keys().cloned().map(Subject::Resource))
+            .chain(module.calls.keys().cloned().map(Subject::Module))
+            .chain([Subject::PathModule, Subject::PathRoot, Subject::PathCwd, Subject::Workspace]);
+        let named =
+            subjects.filter_map(|subject| self.value(&subject).ok().map(|it| (subject, it)));
+        let (expansions, each) = (self.frame.expansions(), self.frame.each.clone());
+        Values { named: named.collect(), expansions, each }
+    }
+
+    /// The error says in which place alone the subject has a meaning.
+    fn value(&self, subject: &Subject) -> Result<Value, &'static str> {
         let Self { run, frame, .. } = self;
-        let only_in = |place: &str| {
-            let summary = format!("`{}` has no meaning here", reference.subject);
-            Diagnostic::error(summary)
-                .detail(format!("It can be used only in {place}."))
-                .at(&reference.span)
-        };
-        Ok(match (&reference.subject, &self.each) {
+        Ok(match (subject, &self.each) {
             (Subject::Variable(name), _) => frame.variables.get(name),
             (Subject::Local(name), _) => frame.locals.get(name),
             (Subject::Resource(resource), _) => frame.resource(resource),
@@ -57,14 +65,13 @@ impl lang::Scope for Scope<'_, '_> {
             (Subject::CountIndex, Each::Index(value))
             | (Subject::EachKey, Each::Entry { key: value, .. })
             | (Subject::EachValue, Each::Entry { value, .. }) => value.clone(),
-            (Subject::CountIndex, _) => return Err(only_in("a block that has `count`")),
+            (Subject::CountIndex, _) => return Err("a block that has `count`"),
             (Subject::EachKey | Subject::EachValue, _) => {
-                return Err(only_in("a block that has `for_each`"));
+                return Err("a block that has `for_each`");
             }
-            (Subject::This, _) => self
-                .this
-                .clone()
-                .ok_or_else(|| only_in("a provisioner, connection or postcondition"))?,
+            (Subject::This, _) => {
+                self.this.clone().ok_or("a provisioner, connection or postcondition")?
+            }
             (Subject::PathModule, _) => frame.module.dir.as_str().into(),
             (Subject::PathRoot, _) => run.config.root().dir.as_str().into(),
             (Subject::PathCwd, _) => run.engine.cwd.to_string_lossy().as_ref().into(),
@@ -74,6 +81,17 @@ impl lang::Scope for Scope<'_, '_> {
                 phase => Value::bool(phase == Phase::Apply),
             }
             .with_marks(Marks::EPHEMERAL),
+        })
+    }
+}
+
+impl lang::Scope for Scope<'_, '_> {
+    fn resolve(&self, reference: &Reference) -> Result<Value, Diagnostic> {
+        self.value(&reference.subject).map_err(|place| {
+            let summary = format!("`{}` has no meaning here", reference.subject);
+            Diagnostic::error(summary)
+                .detail(format!("It can be used only in {place}."))
+                .at(&reference.span)
         })
     }
 

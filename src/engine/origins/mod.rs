@@ -7,13 +7,13 @@
 mod provider;
 mod references;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use self::references::{References, Site};
 use super::eval::{Each, Frame, Pass};
 use super::planning::destroy_provisioners;
 use super::{Action, Change, OutputChange};
-use crate::addr::{AbsInstance, DeposedKey, InstanceKey, ModuleInstance, Name};
+use crate::addr::{AbsInstance, DeposedKey, InstanceKey, ModuleInstance, Name, ProviderConfig};
 use crate::config::{Connection, OnFailure, Provisioner, Repetition, Resource, When};
 use crate::lang::origin::Fingerprint;
 use crate::provider::Nesting;
@@ -46,6 +46,16 @@ pub(super) fn trace(
     let unknown = outputs.iter().filter(|(_, output)| !output.after.is_wholly_known());
     let outputs = unknown.map(|(name, _)| (name.clone(), references.output(&run.root, name, &[])));
     Origins { changes: changes.collect(), outputs: outputs.collect() }
+}
+
+/// Where each `wanted` provider configuration acts, and as whom.
+pub(super) fn identities(
+    run: &Pass<'_>,
+    wanted: impl Fn(&ProviderConfig) -> bool,
+) -> BTreeSet<Fingerprint> {
+    let (references, instances) = (References::new(run), run.provider_instances());
+    let instances = instances.iter().filter(|(address, _)| wanted(address));
+    instances.map(|(address, key)| references.provider(address, key)).collect()
 }
 
 /// Covers the object that the change leaves behind, if it leaves one.

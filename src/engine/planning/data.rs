@@ -4,7 +4,7 @@ use super::{Declared, Planner, Shared};
 use crate::addr::{AbsInstance, ConfigResource, Mode};
 use crate::config::Resource;
 use crate::engine::eval::Outcome;
-use crate::engine::{Action, Change, PlanMode, Reason};
+use crate::engine::{Action, Change, DataRead, PlanMode, Reason};
 use crate::provider::contract;
 use crate::value::Value;
 
@@ -18,7 +18,7 @@ impl<'a> Planner<'_, 'a> {
 
         scope.preconditions(resource, key)?;
         let config = scope.arguments(resource, &subject.schema.block)?;
-        subject.validate(&config).await?;
+        self.validate(&subject, &config).await?;
 
         let mut reason = if !config.is_wholly_known() {
             Some(Reason::ReadBecauseConfigUnknown)
@@ -28,12 +28,22 @@ impl<'a> Planner<'_, 'a> {
         self.prior.borrow_mut().remove(address, None);
         let mut read = None;
         if reason.is_none() {
-            read = subject.excuse_check(subject.read_data(&config).await)?;
+            self.run.engine.observer.reading(address, &config);
+            read = match self.replay {
+                Some(replay) => replay.answer(&subject, &config),
+                None => subject.excuse_check(subject.read_data(&config).await)?,
+            };
             reason = resource.check.as_ref().map(|_| Reason::ReadBecauseCheckNested);
         }
-        if let Some(value) = &read {
-            let object = subject.store_data(value)?;
-            self.prior.borrow_mut().set(address, None, &subject.provider, object);
+        if let Some(answer) = read.clone() {
+            // A replay's answer may be unknown, and nobody applies its state.
+            if self.replay.is_none() {
+                let object = subject.store_data(&answer)?;
+                self.prior.borrow_mut().set(address, None, &subject.provider, object);
+            }
+            let (provider, arguments) = (subject.provider.clone(), config.clone());
+            let read = DataRead { provider, arguments, answer, stored: None };
+            self.reads.borrow_mut().insert(address.clone(), read);
         }
         let value: Value = read.unwrap_or_else(|| {
             let expected = contract::deferred_data(&subject.schema.block, &config.unmarked_deep());

@@ -20,7 +20,8 @@ impl<'a> Planner<'_, 'a> {
         let subject = scope.subject(resource, address).await?;
         let (address, key) = (&subject.address, &subject.address.key);
         let stored = self.stored.current(address);
-        let wanted = shared.imports.get(address).filter(|_| stored.is_none());
+        let wanted =
+            shared.imports.get(address).filter(|_| stored.is_none() && self.replay.is_none());
         let current = match (stored, wanted) {
             (Some(stored), _) => self.refresh(&subject, stored).await?,
             (None, Some(import)) => Some(self.adopt(&subject, import).await?),
@@ -42,7 +43,7 @@ impl<'a> Planner<'_, 'a> {
 
         check_own_references(&frame, resource)?;
         let config = scope.arguments(resource, &subject.schema.block)?;
-        subject.validate(&config).await?;
+        self.validate(&subject, &config).await?;
         let forced = match stored {
             Some(stored) if stored.tainted => Some(Reason::ReplaceBecauseTainted),
             _ if self.is_triggered(&scope, shared)? => Some(Reason::ReplaceByTriggers),

@@ -9,6 +9,7 @@ mod managed;
 mod moves;
 mod outputs;
 mod refresh;
+mod replay;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -18,46 +19,57 @@ use std::sync::Arc;
 pub(super) use imports::import_one;
 pub(super) use leftovers::destroy_provisioners;
 use moves::Moves;
+pub use replay::Replay;
 
-use super::eval::{Each, Frame, Outcome, Pass, Phase};
+use super::eval::{Each, Frame, Outcome, Pass, Phase, Subject};
 use super::graph::{Graph, Node};
 use super::provider_use::ProviderUse;
 use super::validate::{Depth, validate};
-use super::{Action, Change, Drift, Engine, Plan, PlanMode, PlanOptions, Schemas, origins};
+use super::{
+    Action, Change, DataRead, Drift, Engine, Evaluation, Plan, PlanMode, PlanOptions, Schemas,
+    origins,
+};
 use crate::addr::{
     AbsInstance, AbsResource, ConfigResource, DeposedKey, InstanceKey, Mode, ModuleInstance,
     ProviderConfig,
 };
 use crate::config::Resource;
 use crate::diag::{Diagnostic, Diagnostics};
+use crate::lang::functions::FileLog;
 use crate::state::{Entry, State};
 use crate::value::Value;
 
 /// How many instances take long to plan.
 const LARGE_BLOCK: usize = 1000;
 
+/// A `replay` does not fail where a block does. It only lacks that block, and all that needs it.
 pub(super) async fn plan(
     engine: &Engine,
     mut state: State,
     options: PlanOptions,
     schemas: Schemas,
+    replay: Option<&Replay>,
 ) -> Outcome<Plan> {
     check_options(&options)?;
     let moves = Moves::apply(&engine.config, &mut state, &options)?;
     let (graph, mut diagnostics) = Graph::despite_mistakes(&engine.config, &state, &schemas)?;
-    diagnostics.extend(validate(engine, &graph, &schemas, Depth::Schemas).await);
+    if replay.is_none() {
+        diagnostics.extend(validate(engine, &graph, &schemas, Depth::Schemas).await);
+    }
     if diagnostics.has_errors() {
         return Err(diagnostics.deduplicated());
     }
 
-    let timestamp = jiff::Timestamp::now();
+    let timestamp = replay.map_or_else(jiff::Timestamp::now, |it| it.plan.timestamp);
     let mut run = Pass::new(engine, &graph, &schemas, Phase::Plan);
     run.providers = engine.providers.for_plan(&ProviderUse::of_plan(&graph).expected());
     run.functions.plan_time = Some(timestamp);
     run.recalling = options.mode == PlanMode::Destroy;
-    run.advisory = options.mode != PlanMode::Normal;
+    run.advisory = options.mode != PlanMode::Normal || replay.is_some();
+    let files = replay.map(|it| it.files.clone()).unwrap_or_default();
+    run.functions.file_log = options.keep_evaluation.then(|| FileLog::repeating(files).into());
     run.report(diagnostics);
-    let planner = Planner::new(&run, &options, &state, &moves);
+    let planner = Planner { replay, ..Planner::new(&run, &options, &state, &moves) };
     match options.mode {
         PlanMode::Normal | PlanMode::RefreshOnly => planner.walk(&planner.included).await,
         PlanMode::Destroy => planner.destroy().await,
@@ -66,7 +78,7 @@ pub(super) async fn plan(
     run.report(planner.review_options());
     let outputs = planner.outputs();
     let warnings = run.finish().await;
-    if warnings.has_errors() {
+    if warnings.has_errors() && replay.is_none() {
         return Err(warnings);
     }
 
@@ -75,6 +87,9 @@ pub(super) async fn plan(
     let mut prior = planner.prior.take();
     prior.checks = run.checks.results();
     let changes: Vec<_> = planner.changes.take().into_values().collect();
+    let has_changes = changes.iter().any(Change::needs_apply)
+        || outputs.values().any(|output| output.action != Action::NoOp);
+    let evaluation = options.keep_evaluation.then(|| planner.evaluation(has_changes).into());
     let origins = origins::trace(&run, &prior, &changes, &outputs);
     let drift = planner.drift.take().into_values().collect();
     let (options, schemas) = (options.clone(), schemas.clone());
@@ -87,6 +102,7 @@ pub(super) async fn plan(
         drift,
         outputs,
         origins,
+        evaluation,
         schemas,
         warnings,
     })
@@ -110,6 +126,8 @@ struct Planner<'r, 'a> {
     /// The resources that have an instance to update or replace.
     altered: RefCell<HashSet<AbsResource>>,
     drift: RefCell<BTreeMap<AbsInstance, Drift>>,
+    reads: RefCell<BTreeMap<AbsInstance, DataRead>>,
+    replay: Option<&'r Replay>,
 }
 
 /// What all instances of one block share.
@@ -148,7 +166,7 @@ impl<'r, 'a> Planner<'r, 'a> {
             _ => false,
         });
         let creates_first = run.graph.closure(asking.filter(|&node| included[node]));
-        let (changes, pending, altered, drift) = Default::default();
+        let (changes, pending, altered, drift, reads, replay) = Default::default();
         let prior = RefCell::new(stored.clone());
         Self {
             run,
@@ -163,7 +181,21 @@ impl<'r, 'a> Planner<'r, 'a> {
             pending,
             altered,
             drift,
+            reads,
+            replay,
         }
+    }
+
+    /// What only a replay needs is left out, unless the plan `has_changes`.
+    fn evaluation(&self, has_changes: bool) -> Evaluation {
+        let (run, mut reads) = (self.run, self.reads.take());
+        for (address, read) in reads.iter_mut().filter(|_| has_changes) {
+            let schema = run.schema(&address.config(), &read.provider).ok();
+            read.stored = schema.and_then(|schema| {
+                replay::stored_answer(run, self.stored, address, &schema, &read.arguments)
+            });
+        }
+        Evaluation::of(run, reads, origins::identities(run, |_| has_changes))
     }
 
     async fn walk(&self, included: &[bool]) {
@@ -172,6 +204,10 @@ impl<'r, 'a> Planner<'r, 'a> {
             _ if !included[node] => Ok(()),
             Node::Resource(block) => Box::pin(self.resource(node, block)).await,
             Node::Undeclared(block) => Box::pin(self.undeclared(block)).await,
+            Node::Provider(address) if let Some(replay) = self.replay => {
+                self.run.evaluate(&graph.nodes[node])?;
+                replay.admit(self.run, address)
+            }
             other => self.run.evaluate(other),
         };
         // A destroy plan makes most of its calls after this walk, so it releases nothing early.
@@ -275,6 +311,11 @@ impl<'r, 'a> Planner<'r, 'a> {
         })
     }
 
+    /// A replay's inputs were valid when they were planned.
+    async fn validate(&self, subject: &Subject<'_, '_>, config: &Value) -> Outcome {
+        if self.replay.is_some() { Ok(()) } else { subject.validate(config).await }
+    }
+
     /// A change that does nothing, to start from.
     fn no_change(&self, address: &AbsInstance, provider: &ProviderConfig, value: Value) -> Change {
         Change {
@@ -298,7 +339,7 @@ impl<'r, 'a> Planner<'r, 'a> {
         let Change { address, action, before, after, .. } = &change;
         let span = self.run.config.resource(&address.config()).map(|block| &block.span);
         self.run.count_object(std::cmp::max_by_key(before, after, |it| it.size()), span)?;
-        if action.deletes() && change.deposed.is_none() {
+        if action.deletes() && change.deposed.is_none() && self.replay.is_none() {
             self.check_protection(&change)?;
         }
         if *action != Action::NoOp && address.resource.mode == Mode::Managed {

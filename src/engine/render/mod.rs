@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 pub use generate::generated_config;
 pub use json::{plan_json, state_json};
-pub use plan::{plan_text, summary};
+pub use plan::{Grouping, grouped_plan_text, plan_text, summary};
 pub use state::{instance_text, state_text};
 
 use super::Schemas;

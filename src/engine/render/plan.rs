@@ -1,11 +1,12 @@
 //! A plan as text: what changed outside, what will be done, and what becomes of the outputs.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::diff::{Diff, Sign};
 use super::draw::{BOLD, Page};
 use super::{Style, schema_of};
-use crate::addr::{InstanceKey, Mode};
+use crate::addr::{AbsInstance, DeposedKey, InstanceKey, Mode};
 use crate::engine::{Action, Change, Drift, Plan, PlanMode, Reason};
-use crate::value::Value;
 
 const LEGEND: [(Action, &str); 7] = [
     (Action::Create, "create"),
@@ -17,28 +18,66 @@ const LEGEND: [(Action, &str); 7] = [
     (Action::Forget, "forget"),
 ];
 
+/// Sets the changes that no edit asks for apart from the others.
+#[derive(Clone, Default)]
+pub struct Grouping {
+    /// Those changes, each with a clause that says what causes it.
+    pub apart: BTreeMap<(AbsInstance, Option<DeposedKey>), String>,
+    /// The objects whose changes made outside matter to the plan.
+    pub changed_outside: BTreeSet<AbsInstance>,
+}
+
 pub fn plan_text(plan: &Plan, style: Style) -> String {
     let mut page = Page::new(style);
-    let refresh_only = plan.options.mode == PlanMode::RefreshOnly;
-    // Providers often read an unset argument back as empty, which is no news to anyone.
-    let drift = plan.drift.iter().filter(|it| refresh_only || differ(&it.before, &it.after));
+    draw_all_drift(&mut page, plan, |_| true);
+    draw_actions(&mut page, plan, &Grouping::default());
+    format!("{}\n", page.text.trim_end())
+}
+
+/// As [`plan_text`], but what the edit does comes first, and what was changed outside comes last.
+pub fn grouped_plan_text(plan: &Plan, style: Style, grouping: &Grouping) -> String {
+    let mut page = Page::new(style);
+    draw_actions(&mut page, plan, grouping);
+    page.text = format!("{}\n\n", page.text.trim_end());
+    draw_all_drift(&mut page, plan, |address| grouping.changed_outside.contains(address));
+    format!("{}\n", page.text.trim_end())
+}
+
+fn draw_all_drift(page: &mut Page, plan: &Plan, matters: impl Fn(&AbsInstance) -> bool) {
+    let drift = plan.drift.iter().filter(|it| matters(&it.address)).filter_map(|drift| {
+        // A refresh-only plan stores every difference, and so shows every one.
+        if plan.options.mode == PlanMode::RefreshOnly {
+            return Some(drift.clone());
+        }
+        let shown = Drift { after: drift.as_changed(), ..drift.clone() };
+        (shown.action() != Action::NoOp).then_some(shown)
+    });
     for (at, drift) in drift.enumerate() {
         if at == 0 {
             page.line(page.inked(BOLD, "Changed outside Furrow since the last apply:\n"));
         }
-        draw_drift(&mut page, plan, drift);
+        draw_drift(page, plan, &drift);
     }
+}
 
+fn draw_actions(page: &mut Page, plan: &Plan, grouping: &Grouping) {
     let changes: Vec<_> = plan.changes.iter().filter(|change| change.is_notable()).collect();
     if !changes.is_empty() {
-        draw_legend(&mut page, &changes);
-        page.line("Furrow will perform the following actions:\n");
-        changes.iter().for_each(|change| draw_change(&mut page, plan, change));
+        draw_legend(page, &changes);
+        let cause = |it: &Change| grouping.apart.get(&(it.address.clone(), it.deposed.clone()));
+        let (apart, asked): (Vec<&Change>, _) = changes.iter().partition(|it| cause(it).is_some());
+        for (heading, changes) in [
+            ("Furrow will perform the following actions:\n", asked),
+            ("No edit asks for these actions, which applying this plan performs:\n", apart),
+        ] {
+            changes.first().inspect(|_| page.line(heading));
+            changes.iter().for_each(|change| draw_change(page, plan, change, cause(change)));
+        }
         page.line(format_args!("{} {}.\n", page.inked(BOLD, "Plan:"), summary(plan)));
-    } else if refresh_only && !plan.drift.is_empty() {
+    } else if plan.options.mode == PlanMode::RefreshOnly && !plan.drift.is_empty() {
         page.line("Applying this plan records that in the state, and changes no object.\n");
     }
-    draw_outputs(&mut page, plan);
+    draw_outputs(page, plan);
 
     if !plan.has_changes() {
         let why = match plan.options.mode {
@@ -48,7 +87,6 @@ pub fn plan_text(plan: &Plan, style: Style) -> String {
         };
         page.line(format_args!("{} {why}", page.inked(BOLD, "No changes.")));
     }
-    format!("{}\n", page.text.trim_end())
 }
 
 /// `2 to add, 0 to change, 0 to destroy`, with imports and forgettings if there are any.
@@ -94,7 +132,7 @@ fn draw_drift(page: &mut Page, plan: &Plan, drift: &Drift) {
     page.line("");
 }
 
-fn draw_change(page: &mut Page, plan: &Plan, change: &Change) {
+fn draw_change(page: &mut Page, plan: &Plan, change: &Change, cause: Option<&String>) {
     let Change { address, provider, before, action, .. } = change;
     let schema = schema_of(&plan.schemas, provider, &address.resource).ok();
     // An object that is forgotten stays as it is.
@@ -106,7 +144,7 @@ fn draw_change(page: &mut Page, plan: &Plan, change: &Change) {
     page.line(format_args!("  # {} {what}", page.inked(BOLD, subject)));
     let invisible = *action == Action::Update && diff.sign == Sign::Same;
     let invisible = invisible.then(|| "only in what is sensitive or write-only".to_owned());
-    for note in notes(change).chain(invisible) {
+    for note in notes(change).chain(invisible).chain(cause.cloned()) {
         page.line(format_args!("  # ({note})"));
     }
     page.everything = change.import.is_some();
@@ -205,18 +243,4 @@ fn symbol(action: Action) -> &'static str {
         Action::Delete => "-",
         Action::Forget => ".",
     }
-}
-
-/// Whether two values differ by more than null for empty.
-fn differ(one: &Value, other: &Value) -> bool {
-    let is_empty = |value: &Value| {
-        value.is_null()
-            || value.as_str() == Some("")
-            || !value.ty().is_primitive() && value.children().is_empty()
-    };
-    let (ours, theirs) = (one.steps(), other.steps());
-    if ours.len() == 0 || ours.len() != theirs.len() {
-        return !(is_empty(one) && is_empty(other) || one.same_as(other));
-    }
-    ours.zip(theirs).any(|((here, one), (there, other))| here != there || differ(one, other))
 }

@@ -6,6 +6,7 @@
 
 mod hosts;
 mod kept_clone;
+mod log;
 mod submodules;
 
 use std::fmt::Write as _;
@@ -20,6 +21,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
+pub use self::log::{Commit, Log};
 pub(super) use self::submodules::Submodules;
 use super::{parameter, without};
 use crate::install::access::{Keyring, is_loopback, redacted};

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::git::{ANCESTRY, Submodules};
+use super::git::{ANCESTRY, Log, Submodules};
 use super::{ENTRY_FORMAT, Names, download, find_folder, parameter, without};
 use crate::addr::ModulePath;
 use crate::config::{Constraint, ModuleRequest, ModuleSource, Package, RemoteSource};
@@ -62,6 +62,8 @@ pub struct Checkout {
     pub pinned: Remote,
     /// It is present if the package may lack submodules that could not be fetched.
     pub retry: Option<Retry>,
+    /// It is present for a branch, a tag or a whole commit id in Git.
+    pub log: Option<Arc<Log>>,
 }
 
 /// Counts the attempts at one repository. Each attempt has entries of its own in the cache.
@@ -102,6 +104,7 @@ impl Session {
                     revision: revision.clone(),
                     pinned: remote.clone(),
                     retry: None,
+                    log: None,
                 })
             }
         };
@@ -165,14 +168,20 @@ impl Session {
         let retry = self.installer.listings.retry(&clone);
         let attempt = retry.0.load(Ordering::Relaxed).to_string();
         let key = Key::new(&["git", ENTRY_FORMAT, url.as_str(), &access, &commit, &attempt]);
+        let is_whole_id = commit.len() >= 40 && ancestry.is_empty();
         let dir = self.installer.roots.get_or_build(&key, |entry| {
             // Only the whole history shows what anything else means, and the kept clone has none.
-            if commit.len() >= 40 && ancestry.is_empty() {
+            if is_whole_id {
                 return self.share_commit(&clone, &url, &commit, entry);
             }
             self.clone_git(&url, Some(&commit), Submodules::WhereAvailable, entry).map(drop)
         })?;
-        let pinned = Remote::Git { url: address.into(), reference: Some(commit) };
+        let pinned = Remote::Git { url: address.into(), reference: Some(commit.clone()) };
+        let log = is_whole_id.then(|| {
+            let (access, none) = (self.access.clone(), Default::default());
+            let session = self.installer.session(&self.root, access, none, self.mode);
+            Arc::new(Log { session: session.with_hosts(self.hosts.clone()), clone, url, commit })
+        });
         if let Some(withheld) =
             Withheld::on_the_way_to(&dir.join(&subdir)).filter(Withheld::may_pass)
         {
@@ -185,6 +194,7 @@ impl Session {
             revision,
             pinned,
             retry: Some(retry),
+            log,
         })
     }
 
@@ -213,7 +223,7 @@ impl Session {
         let revision = selection.version.as_ref().map(ToString::to_string).unwrap_or_default();
         self.chosen.modules.insert(name, selection);
         let pinned = Remote::Registry { module: shown, version: constraint.into() };
-        Ok(Checkout { dir, subdir, revision, pinned, retry: None })
+        Ok(Checkout { dir, subdir, revision, pinned, retry: None, log: None })
     }
 
     fn artifact(&self, url: &str, digest: &str) -> Result<PathBuf> {

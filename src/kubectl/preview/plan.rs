@@ -1,14 +1,15 @@
 //! The plan that the operator would make for a spec.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::session::Preview;
 use super::{gather, state};
 use crate::api::{Failure, PlanStatus, Source, WorkspaceSpec};
-use crate::engine::{PlanMode, render};
+use crate::engine::{Plan, PlanMode};
 use crate::terragrunt::Command;
-use crate::workspace::plan::PlanRequest;
+use crate::workspace::plan::{PlanRequest, find_causes};
 use crate::workspace::references::Reference;
 use crate::workspace::spec::replacements;
 use crate::workspace::{self, changes, masking};
@@ -44,17 +45,25 @@ pub async fn plan(
             replacements: &replacements(&spec, &live.status.handled_requests)?,
             secret_names: Default::default(),
             time_limit: Duration::MAX,
+            remote_states: Default::default(),
         };
         let prepared = preview.build_engine(&spec, loaded, &state).await?;
-        workspace::plan::plan(&prepared, &state, request).await
+        let planned = workspace::plan::plan(&prepared, &state, request).await?;
+        planned.warnings.iter().for_each(|warning| preview.note(format!("Warning: {warning}")));
+        // Only the operator has the settled inputs.
+        let plan = Arc::new(planned.plan);
+        let causes = find_causes(&prepared, plan.clone(), &state, None, Duration::MAX).await?;
+        Ok((Plan::clone(&plan), causes.attribution))
     };
-    let planned = planning.await.map_err(|failure| redactor.failure(failure))?;
-    planned.warnings.iter().for_each(|warning| preview.note(format!("Warning: {warning}")));
+    let (plan, attribution) = planning.await.map_err(|failure| redactor.failure(failure))?;
 
-    let (plan, mut places) = (planned.plan, live.secret_places.clone());
+    let mut places = live.secret_places.clone();
     let has_changes = plan.needs_apply();
     let status = match has_changes {
-        true => PlanStatus { id: None, ..changes::describe(&plan, String::new(), &redactor) },
+        true => PlanStatus {
+            id: None,
+            ..changes::describe(&plan, String::new(), &attribution, &redactor)
+        },
         false => changes::nothing_to_do(),
     };
     let hidden = state
@@ -64,6 +73,6 @@ pub async fn plan(
         .filter(|name| live.hides_output(name))
         .collect();
     places.learn(&plan);
-    let text = masking::plan_text(plan, &places, &hidden, &redactor, render::Style::Plain);
+    let text = masking::plan_text(plan, &places, &hidden, &redactor, &attribution.grouping());
     Ok(Planned { has_changes, status, text })
 }

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use super::file_log::logged;
 use super::{Context, Error, Templates};
 use crate::value::{Kind, MAX_SIZE, Marks, Number, Type, Value};
 
@@ -87,6 +88,7 @@ impl Function {
             _ if untyped => Value::DYNAMIC,
             Returns::Fixed(ty) if unknown => Value::unknown(ty.clone()),
             Returns::Rule(rule) if unknown => Value::unknown(rule(&call)?),
+            _ if self.name.starts_with("file") => logged(&call, self.name, || (self.body)(&call))?,
             _ => (self.body)(&call)?,
         };
         check_size(result.size())?;

@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 
 use super::call::{Call, Failure, Function, Result, STRING, function, wrong};
 use super::glob;
-use crate::sandbox::{self, Withheld, confined};
+use crate::sandbox::{self, Extent, Withheld, confined};
 use crate::value::{Marks, Type, Value};
 
 const MAX_FILE_BYTES: u64 = 128 << 20;
@@ -58,6 +58,12 @@ pub(super) fn open(call: &Call) -> Result<File> {
 pub(super) fn marked(call: &Call, made: impl Into<Value>) -> Result {
     let is_secret = sandbox::is_secret(&named(call)?, call.context.confine.as_deref());
     Ok(made.into().with_marks(if is_secret { Marks::SECRET } else { Marks::empty() }))
+}
+
+/// Whether the first argument names something that the run itself has made.
+pub(super) fn is_generated(call: &Call) -> bool {
+    let source = call.context.confine.as_deref();
+    source.is_some_and(|source| named(call).is_ok_and(|path| source.is_generated(&path)))
 }
 
 pub(super) fn unreadable(call: &Call, error: io::Error) -> Failure {
@@ -161,6 +167,7 @@ fn file_set(call: &Call) -> Result {
         }
         _ => Ok(()),
     };
+    call.context.confine.iter().for_each(|source| source.note_read(&start, Extent::Tree));
     check(&start)?;
     let may_enter = |folder: &Path| {
         let parts = pattern.split('/').take_while(|part| !part.contains("**"));

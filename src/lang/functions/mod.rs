@@ -10,6 +10,7 @@ mod conversion;
 mod crypto;
 mod deflate;
 mod encoding;
+mod file_log;
 mod files;
 mod format;
 mod glob;
@@ -37,6 +38,7 @@ use crate::sandbox::SourceDir;
 use crate::value::Value;
 
 pub use call::Function;
+pub use file_log::{FileAnswers, FileCall, FileLog};
 pub use files::{clean_path, relative_path};
 pub use tfvars::{decode_tfvars, encode_expr, encode_tfvars};
 pub use time::parse_duration;
@@ -51,12 +53,13 @@ pub struct Context {
     pub phase: Phase,
     /// What `plantimestamp()` gives. While there is no plan, it is unknown.
     pub plan_time: Option<jiff::Timestamp>,
+    pub file_log: Option<Arc<FileLog>>,
 }
 
 impl Context {
     /// A context for planning in `dir`, unconfined and with no plan yet.
     pub fn new(dir: impl Into<PathBuf>) -> Self {
-        Self { dir: dir.into(), confine: None, phase: Phase::Plan, plan_time: None }
+        Self { dir: dir.into(), confine: None, phase: Phase::Plan, plan_time: None, file_log: None }
     }
 }
 

@@ -3,9 +3,10 @@
 use std::cell::Cell;
 
 use super::call::{Call, Failure, Function, MAPPING, Result, STRING, failed, function, wrong};
+use super::file_log::logged;
 use super::files;
 use crate::diag::Source;
-use crate::value::{Type, is_identifier};
+use crate::value::{Type, Value, is_identifier};
 
 const MAX_DEPTH: usize = 64;
 /// How many templates may be rendered inside one. Depth alone would allow 2^64.
@@ -19,7 +20,9 @@ thread_local! {
 pub(super) fn functions() -> Vec<Function> {
     vec![
         function("templatefile", [STRING, MAPPING], Type::Dynamic, |call| {
-            files::marked(call, render(call, call.str(0), &files::read_text(call)?)?)
+            let file = logged(call, "file", || files::marked(call, files::read_text(call)?))?;
+            let rendered = file.as_str().map(|text| render(call, call.str(0), text)).transpose()?;
+            Ok(rendered.unwrap_or(Value::DYNAMIC).with_marks(file.marks()))
         })
         .may_give_null(),
         function("templatestring", [STRING, MAPPING], Type::Dynamic, |call| {

@@ -12,7 +12,7 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 
 use super::work_queue::WorkQueue;
-use crate::api::condition::{DRIFTED, OVERDUE, READY, STALLED, find, is_true};
+use crate::api::condition::{DRIFTED, OVERDUE, READY, STALLED, UNSTABLE, find, is_true};
 use crate::api::{Reason, WorkspaceSpec, WorkspaceStatus};
 use crate::operator::reconcile::Context;
 use crate::provider::Wait;
@@ -24,11 +24,14 @@ type Labels = Vec<(&'static str, String)>;
 type Reading = fn(&WorkspaceSpec, &WorkspaceStatus) -> Option<i64>;
 
 /// The gauges that each Workspace has besides `ready`: name, help, and how to read it.
-const GAUGES: [(&str, &str, Reading); 8] = [
+const GAUGES: [(&str, &str, Reading); 9] = [
     ("stalled", "1 if it needs somebody to act", |_, it| {
         Some(is_true(&it.conditions, STALLED).into())
     }),
     ("drifted", "1 if drift is reported", |_, it| Some(is_true(&it.conditions, DRIFTED).into())),
+    ("unstable", "1 if it has changes that do not last", |_, it| {
+        Some(is_true(&it.conditions, UNSTABLE).into())
+    }),
     ("overdue", "1 if its check is overdue", |_, it| Some(is_true(&it.conditions, OVERDUE).into())),
     ("awaiting_approval", "1 if a plan is held", |_, it| {
         Some((reason(it) == Reason::AwaitingApproval.to_string()).into())

@@ -2,19 +2,19 @@
 
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use kube::ResourceExt;
 use kube::runtime::controller::Action;
 
 use super::crashes::{CrashMarkers, Verdict};
 use super::metrics::Metrics;
-use super::schedule::{FirstChecks, next_check};
+use super::schedule::{DueTimes, FirstChecks};
 use super::suspects::Suspects;
 use super::work_queue::WorkQueue;
 use crate::operator::fleet::{Watched, path_of};
 use crate::operator::leader::shard::{Assignment, Shard};
-use crate::operator::reconcile::{Context, Next, Summary, Terms, in_queue, reconcile};
+use crate::operator::reconcile::{Context, Summary, Terms, in_queue, reconcile};
 use crate::operator::storage::ReadError;
 
 /// A run that takes longer than this is waiting for something, and makes room for others.
@@ -30,6 +30,7 @@ pub struct Runner {
     pub shard: Shard,
     pub queue: WorkQueue,
     pub first_checks: FirstChecks,
+    pub due: DueTimes,
     pub markers: CrashMarkers,
     pub suspects: Suspects,
     pub metrics: Metrics,
@@ -99,11 +100,7 @@ impl Runner {
             self.metrics.count(reason, applied, began.elapsed());
         }
         self.metrics.in_progress.dec();
-        match next {
-            Next::Check(interval) => Action::requeue(next_check(&uid, interval, SystemTime::now())),
-            Next::After(pause) => Action::requeue(pause),
-            Next::Never => Action::await_change(),
-        }
+        self.due.pause_until(&uid, next).map_or_else(Action::await_change, Action::requeue)
     }
 }
 

@@ -11,7 +11,7 @@ use crate::api::condition::{RECONCILING, is_true};
 use crate::api::{APPROVE, REQUESTED_AT, WorkspaceSpec, WorkspaceStatus};
 use crate::operator::fleet::{Watched, path_of};
 use crate::operator::leader::shard::shard_of;
-use crate::operator::reconcile::Context;
+use crate::operator::reconcile::{Context, Next};
 use crate::operator::storage::Record;
 use crate::workspace::references::refers_to;
 use crate::workspace::spec::interval;
@@ -38,6 +38,27 @@ impl FirstChecks {
             times.remove(path);
         }
         wait
+    }
+}
+
+/// When each Workspace's next check is due, by UID. A run that makes no plan must not put it off.
+#[derive(Default)]
+pub struct DueTimes(Mutex<HashMap<String, Instant>>);
+
+impl DueTimes {
+    /// The pause before the Workspace's `next` run, if it has one.
+    pub fn pause_until(&self, uid: &str, next: Next) -> Option<Duration> {
+        let (mut all, now) =
+            (self.0.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
+        let due = all.remove(uid).unwrap_or(now);
+        let pause = match next {
+            Next::Check(interval) => next_check(uid, interval, SystemTime::now()),
+            Next::AsBefore => due.saturating_duration_since(now),
+            Next::After(pause) => pause,
+            Next::Never => return None,
+        };
+        all.insert(uid.into(), now + pause);
+        Some(pause)
     }
 }
 
@@ -80,7 +101,7 @@ pub fn is_awaited(workspace: &Watched) -> bool {
 ///
 /// Each Workspace has a moment of its own in every interval. If that moment is too near, it is
 /// skipped, and the one after it is reached in two equal steps.
-pub fn next_check(uid: &str, interval: Duration, now: SystemTime) -> Duration {
+fn next_check(uid: &str, interval: Duration, now: SystemTime) -> Duration {
     let moment = Sha256::digest(uid).iter().take(8).fold(0, |all, it| all << 8 | u128::from(*it));
     let now = now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis();
     let length = interval.as_millis().max(1);
@@ -91,6 +112,15 @@ pub fn next_check(uid: &str, interval: Duration, now: SystemTime) -> Duration {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_run_without_a_plan_does_not_put_the_next_check_off() {
+        let due = DueTimes::default();
+        let first = due.pause_until("uid", Next::Check(Duration::from_hours(1))).unwrap();
+        let again = due.pause_until("uid", Next::AsBefore).unwrap();
+        assert!(again <= first && again > first / 2);
+        assert_eq!(due.pause_until("other", Next::AsBefore), Some(Duration::ZERO));
+    }
 
     #[test]
     fn workspaces_that_start_together_spread_out_and_none_is_ever_late() {

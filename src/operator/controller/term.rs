@@ -96,6 +96,7 @@ async fn start(
         cx,
         queue: WorkQueue::new(args.concurrency.get(), pool_waits),
         first_checks: Default::default(),
+        due: Default::default(),
         markers: CrashMarkers::read(
             process.cache_dir.join("running").join(format!("shard-{}", args.shard)),
         ),

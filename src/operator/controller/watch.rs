@@ -278,7 +278,10 @@ fn changed(cx: &Context, input: &Reference, is_news: bool) {
     for path in cx.fleet.followers(input) {
         if is_news {
             cx.standings.mark_not_ready(&path);
-            cx.fleet.wake(&path);
+            match input.kind {
+                Kind::Flux(_) => cx.fleet.wake_for_source(&path),
+                _ => cx.fleet.wake(&path),
+            }
         } else {
             cx.fleet.request_check(&path);
         }

@@ -22,19 +22,20 @@ use crate::workspace::plan::within_limit;
 use crate::workspace::text::{listed, shorten};
 use crate::workspace::unit::Staged;
 
+/// The state that the apply has left comes with the outcome, unless it never began.
 pub async fn apply(
     run: &Run<'_>,
     session: &mut StateSession,
     report: &mut Report,
     desired: &Desired,
     handle: &StateHandle,
-    review: Review,
-) -> Result<Outcome, Failure> {
+    review: &Review,
+) -> Result<(Outcome, Option<State>), Failure> {
     report.found.check = None;
     if is_superseded(run, &session.record, report, desired).await?
-        || !begin(run, session, report, handle, &review).await?
+        || !begin(run, session, report, handle, review).await?
     {
-        return Ok(Outcome::Superseded);
+        return Ok((Outcome::Superseded, None));
     }
     let unit = desired.prepared.loaded.unit.as_ref().filter(|_| review.plan.needs_apply());
     let (Review { plan, state, replacements, check, .. }, redactor) =
@@ -47,8 +48,7 @@ pub async fn apply(
         let applying = async {
             let _done = done.drop_guard_ref();
             let limit = run.cx.args.apply_timeout;
-            let applying =
-                with_hooks(run, unit, &engine, &state, engine.apply(plan.clone(), saver));
+            let applying = with_hooks(run, unit, &engine, state, engine.apply(plan.clone(), saver));
             within_limit(&engine, "The apply", limit, applying).await
         };
         let ((Applied { state, diagnostics }, timed_out), ()) =
@@ -63,10 +63,10 @@ pub async fn apply(
         });
         (state, failure)
     };
-    let (stored, failure) = session.apply(handle, [&state, &plan.prior], redactor, work).await;
+    let (stored, failure) = session.apply(handle, [state, &plan.prior], redactor, work).await;
 
     let record = &mut session.record;
-    for (id, instances) in &replacements {
+    for (id, instances) in replacements {
         if failure.is_none() || instances.iter().any(|it| progress.has_touched(it)) {
             run.events.tell(Reason::RequestHandled, &format!("Request {id}: applied")).await;
         } else {
@@ -78,19 +78,20 @@ pub async fn apply(
     if let Some(failure) = failure {
         record.last_failure = Some(shorten(&redactor.text(&failure.message), MAX_MESSAGE));
         report.found.retry_in = Some(review::back_off(run, record, desired));
-        outputs::find_secrets(record, redactor, &plan, &state, false);
+        outputs::find_secrets(record, redactor, plan, &state, false);
         return Err(failure);
     }
-    let summary = check.plan.summary;
+    let summary = check.plan.summary.clone();
     if run.is_deleting {
         run.events.tell(Reason::Destroyed, &format!("Applied: {summary}")).await;
     }
-    settle::mark_in_sync(record, desired);
+    settle::mark_applied(run, record, desired, review).await;
     // Whoever approved a repair has seen the drift. Nobody has yet seen drift that was corrected.
-    let drift = check.drift.filter(|_| run.spec.drift == DriftMode::Correct);
-    report.found.check = Some(Check { plan: changes::nothing_to_do(), drift });
-    settle::publish_outputs(run, record, &mut report.found, &plan, &state, true).await?;
-    Ok(if plan.needs_apply() { Outcome::Applied { summary } } else { Outcome::InSync })
+    let drift = check.drift.clone().filter(|_| run.spec.drift == DriftMode::Correct);
+    report.found.check = Some(Check { plan: changes::nothing_to_do(), drift, unstable: None });
+    settle::publish_outputs(run, record, &mut report.found, plan, &state, true).await?;
+    let outcome = if plan.needs_apply() { Outcome::Applied { summary } } else { Outcome::InSync };
+    Ok((outcome, Some(state)))
 }
 
 /// Awaits `apply` between the hooks of a Terragrunt unit. If a hook before it fails, `state` stays.
@@ -137,6 +138,9 @@ async fn is_superseded(
     if run.is_deleting {
         return dependencies::check_dependents(run, record).map(|()| false);
     }
+    if dependencies::is_overtaken(run, record) {
+        return Ok(true);
+    }
     // A namespace that is being deleted may lose an optional input before it loses the Workspace.
     Ok(inputs::fetch(run, &mut report.found).await? != *desired.prepared.loaded.fetched
         || run.owned.namespace_is_terminating().await)
@@ -155,8 +159,13 @@ async fn begin(
         dependencies::check_upstreams(run, &session.record, revision.as_deref())?;
     }
     run.cx.standings.mark_not_ready(&run.path);
-    let kept = KeptRun { record: &session.record, revision, is_edit: run.trigger.is_edit };
-    report.history.begin(report.status.runs(), &kept, &review.plan, shown).await;
+    let kept = KeptRun {
+        record: &session.record,
+        revision,
+        log: report.found.log.clone(),
+        is_edit: run.trigger.is_edit,
+    };
+    report.history.begin(report.status.runs(), &kept, &review.examined, shown).await;
     if !report.status.progress(Reason::Applying, &shown.summary).await? {
         return Ok(false);
     }

@@ -80,6 +80,7 @@ impl Context {
         let path = path_of(workspace);
         self.memories().remove(&workspace.uid().unwrap_or_default());
         self.fleet.follow(&path, Default::default());
+        self.fleet.take_wakes(&path);
         self.drift_watch.unsubscribe(&path);
         self.standings.set(&self.fleet, &reference_to(workspace), None);
     }

@@ -38,12 +38,17 @@ struct Upstream {
     object: Reference,
     workspace: Arc<Watched>,
     spec: Option<WorkspaceSpec>,
+    /// Every step to it is named in a spec.
+    is_declared: bool,
 }
+
+/// Gives the Workspaces that a record's Workspace is taken to depend on, besides those in its spec.
+type Links = fn(&Record) -> BTreeSet<String>;
 
 impl Blocker {
     /// Makes sure that the upstream will run, and returns the failure that ends this run.
     pub fn wait(self, fleet: &Fleet) -> Failure {
-        self.to_wake.inspect(|path| fleet.wake(path));
+        self.to_wake.inspect(|path| fleet.wake_for_source(path));
         self.failure
     }
 }
@@ -53,8 +58,10 @@ pub fn follow(run: &Run<'_>, record: &mut Record) -> Result<(), Failure> {
     let fleet = &run.cx.fleet;
     let objects: BTreeSet<_> = references::refers_to(&run.spec, &run.namespace).collect();
     let mut seen = BTreeSet::new();
-    let upstreams = walk(run.cx, run.workspace, &run.spec, &record.implied_upstreams, &mut seen);
-    let unwatched = objects.iter().chain(&seen).find(|it| !fleet.watches(&it.namespace)).cloned();
+    let upstreams =
+        walk(run.cx, (run.workspace, &run.spec, record), Record::implied_upstreams, &mut seen);
+    let missing = upstreams.iter().flat_map(|it| &it.missing);
+    let unwatched = objects.iter().chain(missing).find(|it| !fleet.watches(&it.namespace)).cloned();
     fleet.follow(&run.path, objects.into_iter().chain(seen).collect());
     if run.is_deleting {
         return Ok(());
@@ -64,7 +71,8 @@ pub fn follow(run: &Run<'_>, record: &mut Record) -> Result<(), Failure> {
         return Err(Reason::NotAllowed.because(message));
     }
     let Upstreams { found, missing } = upstreams?;
-    let is_apart = |it: &&Upstream| shard_of(&it.workspace) != shard_of(run.workspace);
+    let is_apart =
+        |it: &&Upstream| it.is_declared && shard_of(&it.workspace) != shard_of(run.workspace);
     if let Some(Upstream { object, .. }) = found.iter().find(is_apart) {
         return Err(Reason::NotAllowed.because(format!(
             "{} is in another shard. Give all of a stack the same label {SHARD}",
@@ -93,16 +101,12 @@ pub fn blocker(run: &Run<'_>, record: &Record, revision: Option<&str>) -> Option
     if run.is_deleting {
         return None;
     }
-    let Upstreams { found, missing } = match walk(
-        run.cx,
-        run.workspace,
-        &run.spec,
-        &record.implied_upstreams,
-        &mut BTreeSet::new(),
-    ) {
-        Ok(upstreams) => upstreams,
-        Err(failure) => return Some(Blocker { failure, to_wake: None }),
-    };
+    let start = (run.workspace, &run.spec, record);
+    let Upstreams { found, missing } =
+        match walk(run.cx, start, Record::implied_upstreams, &mut BTreeSet::new()) {
+            Ok(upstreams) => upstreams,
+            Err(failure) => return Some(Blocker { failure, to_wake: None }),
+        };
     let missing = missing.iter().map(|object| (object, ("does not exist", false)));
     let behind =
         found.iter().rev().filter_map(|it| Some((&it.object, why_behind(run, it, revision)?)));
@@ -129,7 +133,8 @@ pub fn check_dependents(run: &Run<'_>, own: &Record) -> Result<(), Failure> {
         if cx.records.is_unreadable(&other.uid().unwrap_or_default())
             && let Ok(spec) = other.spec()
         {
-            let _ = walk(cx, other, &spec, &BTreeSet::new(), &mut seen);
+            let _ =
+                walk(cx, (other, &spec, &Record::default()), Record::implied_upstreams, &mut seen);
         }
         seen.contains(&this)
     }));
@@ -144,13 +149,26 @@ pub fn check_dependents(run: &Run<'_>, own: &Record) -> Result<(), Failure> {
     )))
 }
 
-/// Whether `other` is this Workspace, or depends on it.
+/// Whether `other` is this Workspace, or depends on it, or would but for the circle that this makes.
 pub fn leads_back(run: &Run<'_>, other: &Watched) -> bool {
     let (this, mut seen) = (reference_to(run.workspace), BTreeSet::from([reference_to(other)]));
+    let record =
+        run.cx.records.peek(&other.uid().unwrap_or_default(), Record::clone).unwrap_or_default();
     if let Ok(spec) = other.spec() {
-        let _ = walk(run.cx, other, &spec, &implied_upstreams(run.cx, other), &mut seen);
+        let _ = walk(
+            run.cx,
+            (other, &spec, &record),
+            |it| &it.implied_upstreams() | &it.circular_reads,
+            &mut seen,
+        );
     }
     seen.contains(&this)
+}
+
+/// Whether a Workspace whose state this run has read has ended an apply since the run began.
+pub fn is_overtaken(run: &Run<'_>, record: &Record) -> bool {
+    let mut standings = record.state_upstreams.iter().flat_map(|path| run.cx.standings.get(path));
+    standings.any(|standing| standing.applied_at > Some(run.began))
 }
 
 /// The digest of the outputs of each Workspace at `paths`.
@@ -189,7 +207,7 @@ fn why_behind(
     upstream: &Upstream,
     revision: Option<&str>,
 ) -> Option<(&'static str, bool)> {
-    let Upstream { object, workspace, spec } = upstream;
+    let Upstream { object, workspace, spec, .. } = upstream;
     if workspace.meta().deletion_timestamp.is_some() {
         return Some(("is being deleted", false));
     }
@@ -219,48 +237,48 @@ fn outputs_digest(cx: &Context, path: &str) -> Option<String> {
     cx.records.peek(&cx.fleet.get(path)?.uid()?, |record| record.shared_outputs.clone())?
 }
 
-fn implied_upstreams(cx: &Context, workspace: &Watched) -> BTreeSet<String> {
-    let uid = workspace.uid().unwrap_or_default();
-    cx.records.peek(&uid, |record| record.implied_upstreams.clone()).unwrap_or_default()
-}
-
-/// Follows the dependencies of `start`, and puts each Workspace that it comes to in `seen`, even if it fails.
+/// Follows the dependencies of a Workspace, and puts each that it comes to in `seen`, even if it fails.
 ///
 /// An implied dependency is only as recent as the last run. So one is passed over if its Workspace
-/// has gone or may no longer be linked, or if it leads back to `start`.
+/// has gone or may no longer be linked, or if it leads back to the start. And a mistake beyond one is
+/// left to the Workspace that has made it, which is then not ready.
 fn walk(
     cx: &Context,
-    start: &Watched,
-    spec: &WorkspaceSpec,
-    implied: &BTreeSet<String>,
+    (start, spec, record): (&Watched, &WorkspaceSpec, &Record),
+    links: Links,
     seen: &mut BTreeSet<Reference>,
 ) -> Result<Upstreams, Failure> {
     let (fleet, shard, start) = (&cx.fleet, shard_of(start), reference_to(start));
+    // With each comes the way to it, for as long as every step of that is named in a spec.
     let edges = |from: &Reference,
                  spec: &WorkspaceSpec,
-                 implied: &BTreeSet<String>,
-                 way: Vec<Reference>| {
-        let named =
-            spec.upstreams().map(|it| Reference::shared(Kind::Workspace, &from.namespace, it));
+                 implied: BTreeSet<String>,
+                 way: Option<Vec<Reference>>| {
+        let named = spec
+            .upstreams()
+            .map(|it| (Reference::shared(Kind::Workspace, &from.namespace, it), way.clone()));
         let implied = implied.iter().filter_map(|path| {
             let (workspace, to) = fleet.get(path).map(|it| (it.clone(), reference_to(&it)))?;
-            let may_link = to.check_consent(&*workspace, &from.namespace).is_ok();
-            (may_link && to != start && shard_of(&workspace) == shard).then_some(to)
+            (to != start && shard_of(&workspace) == shard).then_some((to, None))
         });
-        Vec::from_iter(named.chain(implied).map(|to| (to, way.clone())))
+        Vec::from_iter(named.chain(implied).map(|(to, way)| (from.namespace.clone(), to, way)))
     };
     let mut upstreams = Upstreams::default();
-    let mut queue = VecDeque::from(edges(&start, spec, implied, vec![start.clone()]));
-    while let Some((object, mut way)) = queue.pop_front() {
+    let mut queue = VecDeque::from(edges(&start, spec, links(record), Some(vec![start.clone()])));
+    while let Some((from, object, mut way)) = queue.pop_front() {
+        let workspace = fleet.get(&object.path());
+        let consent = workspace.as_ref().map(|it| object.check_consent(&**it, &from));
+        if way.is_none() && (object == start || !matches!(consent, Some(Ok(())))) {
+            continue;
+        }
         let is_new = object != start && seen.insert(object.clone());
-        let from = way.last().map(|it| it.namespace.clone()).unwrap_or_default();
-        way.push(object.clone());
-        let Some(workspace) = fleet.get(&object.path()) else {
+        way.iter_mut().for_each(|way| way.push(object.clone()));
+        let Some(workspace) = workspace else {
             upstreams.missing.push(object);
             continue;
         };
-        object.check_consent(&*workspace, &from)?;
-        if object == start {
+        consent.transpose()?;
+        if let Some(way) = way.as_ref().filter(|_| object == start) {
             let name = |it: &Reference| {
                 if it.namespace == start.namespace { it.name.clone() } else { it.path() }
             };
@@ -269,10 +287,15 @@ fn walk(
                 .because(format!("These Workspaces depend on each other: {cycle}")));
         }
         if is_new {
-            let spec = workspace.spec::<WorkspaceSpec>().ok();
-            let implied = implied_upstreams(cx, &workspace);
-            queue.extend(spec.iter().flat_map(|spec| edges(&object, spec, &implied, way.clone())));
-            upstreams.found.push(Upstream { object, workspace, spec });
+            let (spec, is_declared) = (workspace.spec::<WorkspaceSpec>().ok(), way.is_some());
+            let implied =
+                cx.records.peek(&workspace.uid().unwrap_or_default(), links).unwrap_or_default();
+            // What the specs name is followed first, so that no mistake in them goes unnoticed.
+            queue.extend(
+                spec.as_ref().map(|spec| edges(&object, spec, implied, way)).unwrap_or_default(),
+            );
+            queue.make_contiguous().sort_by_key(|(_, _, way)| way.is_none());
+            upstreams.found.push(Upstream { object, workspace, spec, is_declared });
         }
     }
     Ok(upstreams)

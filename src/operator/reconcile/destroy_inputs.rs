@@ -95,7 +95,11 @@ pub async fn load(
     // A mistake inside the files is not among these: the older source might lack a prevent_destroy.
     let gone = [Reason::InputMissing, Reason::InstallFailed, Reason::InvalidSpec];
     loop {
-        match (inputs::load(run, record, fetched.clone(), found).await, fallbacks.next()) {
+        let loaded = async {
+            let downloaded = inputs::download(run, record, fetched.clone(), found).await?;
+            inputs::load(run, record, downloaded).await
+        };
+        match (loaded.await, fallbacks.next()) {
             (Err(failure), Some(source)) if gone.contains(&failure.reason) => {
                 fetched.source = Ok(source)
             }

@@ -24,9 +24,11 @@ pub struct PlanFacts {
     pub approved: bool,
     /// The plan destroys or replaces an object.
     pub destroys: bool,
-    /// The inputs are those of the last successful apply, so the change was made outside.
+    /// No edit, request or upstream Workspace asks for any of its changes.
     pub is_drift: bool,
-    /// The inputs are new, and the plan would also undo a change that was made outside.
+    /// None of its changes would last. Then `is_drift` holds too.
+    pub is_unstable: bool,
+    /// The plan would undo a change that was made outside.
     pub reverts_drift: bool,
     /// The state has resources, and this Workspace has never applied to it. For a destroy, it is
     /// enough that the Workspace has once found the state in sync.
@@ -49,6 +51,7 @@ pub enum Verdict {
     /// `apply` is `Never`.
     Forbidden,
     ReportDrift,
+    ReportUnstable,
     WaitForUpstream,
     WaitForRetry,
 }
@@ -78,6 +81,7 @@ pub fn allows_writes(spec: &WorkspaceSpec) -> bool {
 fn decide_plan(spec: &WorkspaceSpec, facts: PlanFacts) -> Verdict {
     let reports_drift = spec.drift == DriftMode::Report && !facts.deleting;
     match spec.apply {
+        _ if facts.is_unstable && !facts.approved => Verdict::ReportUnstable,
         _ if reports_drift && facts.is_drift && !facts.approved => Verdict::ReportDrift,
         // A plan is not even offered for approval while its inputs may still change.
         _ if facts.upstream_not_ready => Verdict::WaitForUpstream,
@@ -138,6 +142,13 @@ mod tests {
             PlanFacts { destroys: true, ..drift },
             [Proceed, DESTROYS, MANUAL],
         );
+    }
+
+    #[test]
+    fn what_would_not_last_is_applied_only_if_it_is_approved() {
+        let facts = PlanFacts { is_drift: true, is_unstable: true, ..PlanFacts::default() };
+        check(DriftMode::Report, facts, [Verdict::ReportUnstable; 3]);
+        check(DriftMode::Correct, facts, [Verdict::ReportUnstable; 3]);
     }
 
     #[test]

@@ -15,7 +15,7 @@ use crate::workspace::build_engine::{Cancellation, Prepared, build_engine};
 use crate::workspace::digest::Digest;
 use crate::workspace::fetch::Fetched;
 use crate::workspace::inputs::{AWS_KEYS, Inputs};
-use crate::workspace::load::{self, Loaded, Setup};
+use crate::workspace::load::{self, Downloaded, Loaded, Setup};
 use crate::workspace::rights::Rights;
 use crate::workspace::unit;
 
@@ -39,13 +39,13 @@ pub async fn fetch(run: &Run<'_>, found: &mut Findings) -> Result<Fetched, Failu
     Ok(Fetched { outputs, ..fetched })
 }
 
-/// Loads the configuration. `found` gets the source's revision even if that then fails.
-pub async fn load(
+/// Gets the run's identity and its source. `found` gets the source's revision.
+pub async fn download(
     run: &Run<'_>,
-    record: &mut Record,
+    record: &Record,
     fetched: Fetched,
     found: &mut Findings,
-) -> Result<Loaded, Failure> {
+) -> Result<Downloaded, Failure> {
     let (cx, redactor) = (run.cx, &run.events.redactor);
     let inputs = Inputs::new(&run.spec, &run.namespace, &fetched, redactor)?;
     let tenancy = cx.tenancies.of(&run.spec, &inputs, redactor).await?;
@@ -58,7 +58,6 @@ pub async fn load(
     };
     let terms = unit::Terms::new(command, cx.stop.child_token(), cx.args.plan_timeout);
     let unit_terms = unit::Terms { was_unit: record.is_unit, ..terms };
-    let paths = unit_terms.dependencies.clone();
     let setup = Setup {
         spec: run.spec.clone(),
         fetched: Arc::new(fetched),
@@ -71,11 +70,22 @@ pub async fn load(
         redactor: redactor.clone(),
         unit_terms,
     };
-    found.revision = None;
+    (found.revision, found.log) = (None, None);
     let downloaded = load::download(&cx.installer, setup).await?;
     found.revision = Some(downloaded.revision.clone());
+    found.log = downloaded.checkout.as_ref().and_then(|it| it.log.clone());
     // The digests are read first. If the outputs change in between, another run follows.
-    found.exchange.took.extend(dependencies::digests_of(cx, &record.implied_upstreams));
+    found.exchange.took.extend(dependencies::digests_of(cx, &record.implied_upstreams()));
+    Ok(downloaded)
+}
+
+/// Loads the configuration, and links a Terragrunt unit to the Workspaces of its dependencies.
+pub async fn load(
+    run: &Run<'_>,
+    record: &mut Record,
+    downloaded: Downloaded,
+) -> Result<Loaded, Failure> {
+    let paths = downloaded.setup.unit_terms.dependencies.clone();
     let loaded = load::load(downloaded).await;
     let links = paths.get().map(|paths| units::link(run, record, paths)).transpose()?;
     let loaded = loaded?;

@@ -120,7 +120,7 @@ async fn migrate(
     migration::migrate(session, origin, destination, &*run.events).await
 }
 
-fn opener<'a>(run: &Run<'a>, context: backend::Context) -> Opener<'a> {
+pub fn opener<'a>(run: &Run<'a>, context: backend::Context) -> Opener<'a> {
     Opener {
         default: &run.cx.default_backend,
         operator_identity: run.cx.connections.ambient(),

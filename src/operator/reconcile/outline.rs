@@ -12,7 +12,8 @@ use super::review::review;
 use super::run::{Report, Run, Terms};
 use super::standings::Standing;
 use super::{
-    apply, deletion, dependencies, destroy_inputs, gate, inputs, open_state, settle, waiting,
+    apply, deletion, dependencies, destroy_inputs, gate, inputs, open_state, settle, untouched,
+    waiting,
 };
 use crate::api::{ALLOW_NAMESPACES, Failure, Reason, WorkspaceSpec, answered};
 use crate::back_off::{BackOff, jittered};
@@ -47,6 +48,8 @@ pub struct Summary {
 pub enum Next {
     /// At its usual moment within this interval.
     Check(Duration),
+    /// When it was due before this run.
+    AsBefore,
     After(Duration),
     Never,
 }
@@ -82,6 +85,7 @@ pub async fn reconcile(cx: &Context, workspace: Arc<Watched>, terms: Terms<'_>) 
             spec: spec.map_err(|error| Reason::InvalidSpec.caused_by(error).context("spec"))?,
             interval,
             trigger: report.status.trigger(),
+            is_only_for_source: cx.fleet.take_wakes(&path_of(&workspace)),
             began,
             is_deleting,
             namespace_is_terminating: is_deleting && owned.namespace_is_terminating().await,
@@ -169,7 +173,11 @@ async fn update(
     }
     let outcome = async {
         let fetched = inputs::fetch(run, &mut report.found).await?;
-        let loaded = inputs::load(run, &mut session.record, fetched, &mut report.found).await?;
+        let downloaded = inputs::download(run, &session.record, fetched, &mut report.found).await?;
+        if untouched::carry_over(run, &session.record, report, &downloaded).await {
+            return Ok(Outcome::Untouched);
+        }
+        let loaded = inputs::load(run, &mut session.record, downloaded).await?;
         converge(run, session, report, loaded).await
     };
     let outcome = outcome.await;
@@ -231,7 +239,7 @@ async fn converge(
     }
     let (engine, planned_at) = (&desired.prepared.engine, Instant::now());
     let admitting = engine.admit(&reviewed.plan);
-    let Some(_admission) = waiting::for_engine(run, &mut report.status, engine, admitting).await
+    let Some(admission) = waiting::for_engine(run, &mut report.status, engine, admitting).await
     else {
         return Ok(Outcome::Superseded);
     };
@@ -249,21 +257,27 @@ async fn converge(
             reviewed = review(run, &mut session.record, report, &desired, &handle, state).await?;
         }
         match reviewed.outcome.take() {
-            Some(outcome) => {
-                settle::without_apply(
-                    run,
-                    &mut session.record,
-                    &mut report.found,
-                    &desired,
-                    &reviewed,
-                    outcome,
-                )
-                .await
-            }
-            None => apply::apply(run, session, report, &desired, &handle, reviewed).await,
+            Some(outcome) => settle::without_apply(
+                run,
+                &mut session.record,
+                &mut report.found,
+                &desired,
+                &reviewed,
+                outcome,
+            )
+            .await
+            .map(|outcome| (outcome, None)),
+            None => apply::apply(run, session, report, &desired, &handle, &reviewed).await,
         }
     };
-    session.with_lock(&handle, "Apply", under_lock).boxed().await
+    let (outcome, applied) = session.with_lock(&handle, "Apply", under_lock).boxed().await?;
+    drop(admission);
+    if let Some(state) = applied {
+        settle::look_again(run, &mut session.record, report, &desired, &reviewed, &state)
+            .boxed()
+            .await;
+    }
+    Ok(outcome)
 }
 
 /// Saves the record, masks the outcome, and keeps the run if it is worth keeping.
@@ -277,6 +291,7 @@ async fn close_session(
     found.state = session.status();
     found.handled_requests = Some(requests::handled(record, &run.spec));
     found.interrupted = Some(state::interrupted(record));
+    found.implied_upstreams = Some(record.implied_upstreams().into_iter().collect());
     found.exchange.gave = record.shared_outputs.clone();
     let saved = record.save().await;
     if !cx.records.is_ours(&run.uid) {
@@ -294,8 +309,8 @@ async fn close_session(
         Err(failure) => Outcome::Failed(run.events.redactor.failure(explain_expiry(failure))),
     };
     if cx.leadership.is_held().await {
-        let kept =
-            KeptRun { record, revision: found.revision.clone(), is_edit: run.trigger.is_edit };
+        let (revision, log) = (found.revision.clone(), found.log.clone());
+        let kept = KeptRun { record, revision, log, is_edit: run.trigger.is_edit };
         report.history.end(report.status.runs(), &kept, found, &outcome).await;
     }
     outcome
@@ -315,6 +330,7 @@ async fn conclude(
         cx.drift_watch.unsubscribe(&path);
     }
     let (retry_in, exchange) = (found.retry_in, found.exchange.clone());
+    let (footprint, has_applied) = (found.footprint.clone(), found.applied);
     let written = status.conclude(&outcome, found).await;
     if matches!(outcome, Outcome::Released) || written.as_ref().is_err_and(|it| answered(it, 404)) {
         cx.forget(workspace);
@@ -324,6 +340,9 @@ async fn conclude(
         tracing::warn!(workspace = path, %error, "cannot write the status");
     }
     let (uid, mut memory) = (workspace.uid().unwrap_or_default(), status.into_memory());
+    let lasts = written.is_ok() && !matches!(outcome, Outcome::Failed(_) | Outcome::Superseded);
+    memory.last_check = footprint.filter(|_| lasts).map(|it| (it, exchange.clone()));
+    memory.applied_at = has_applied.then(Instant::now).or(memory.applied_at);
     let next = if matches!(outcome, Outcome::Superseded) {
         Next::After(AFTER_SUPERSEDED)
     } else {
@@ -334,6 +353,7 @@ async fn conclude(
             ready: memory.is_ready(),
             revision: memory.revision(),
             exchange,
+            applied_at: memory.applied_at,
         };
         cx.standings.set(&cx.fleet, &reference_to(workspace), Some(standing));
         let retries =
@@ -344,6 +364,7 @@ async fn conclude(
                 Next::After(retry_in.unwrap_or(jittered(RUN_RETRY.after(memory.failures))))
             }
             Outcome::Suspended if workspace.meta().deletion_timestamp.is_none() => Next::Never,
+            Outcome::Untouched => Next::AsBefore,
             _ => Next::Check(interval),
         }
     };

@@ -7,21 +7,25 @@ use std::time::Duration;
 use jiff::Timestamp;
 use kube::Resource;
 
+use super::examine::{self, Made};
 use super::gate::{self, Change, PlanFacts, Verdict};
 use super::inputs::Desired;
 use super::run::{Report, Run};
-use super::{dependencies, destroy_inputs, waiting};
-use crate::api::{Failure, Reason};
+use super::settled_inputs::{self, Evidence};
+use super::{dependencies, destroy_inputs, remote_states, waiting};
+use crate::api::{Cause, Failure, Reason};
 use crate::back_off::{BackOff, jittered};
 use crate::backend::Store;
-use crate::engine::{Action, Plan, PlanMode};
-use crate::operator::report::{Check, Findings, Outcome};
+use crate::engine::{self, Action, Plan, PlanMode};
+use crate::operator::report::{Check, Examined, Findings, Footprint, Outcome};
 use crate::operator::state::{had_earlier_object, list_interrupted};
 use crate::operator::storage::{OpenRecord, Record, Retry};
 use crate::state::State;
+use crate::workspace::build_engine::Prepared;
+use crate::workspace::causes::Upstreams;
 use crate::workspace::digest::{Digest, plan_id};
 use crate::workspace::location::StateHandle;
-use crate::workspace::plan::{PlanRequest, Planned, plan};
+use crate::workspace::plan::{PlanRequest, Planned, RemoteStates, plan};
 use crate::workspace::spec::{Replacements, replacements};
 use crate::workspace::{changes, secret_names};
 
@@ -29,12 +33,16 @@ const APPLY_RETRY: BackOff = BackOff::new(Duration::from_secs(5), Duration::from
 
 pub struct Review {
     pub plan: Arc<Plan>,
+    pub examined: Arc<Examined>,
+    pub upstreams: Upstreams,
     /// The state as it is stored.
     pub state: State,
     pub replacements: Replacements,
     pub check: Check,
-    /// The plan only repairs drift.
+    /// Nobody has asked for any of the plan's changes.
     pub is_drift: bool,
+    /// The inputs are not those that were settled when the run began.
+    pub have_inputs_moved: bool,
     /// How the run ends. It is `None` if the plan is to be applied.
     pub outcome: Option<Outcome>,
 }
@@ -51,35 +59,77 @@ pub async fn review(
         true => (PlanMode::Destroy, Replacements::new()),
         false => (PlanMode::Normal, replacements(&run.spec, &record.handled_requests)?),
     };
+    let (Prepared { engine, loaded, .. }, reads) = (&desired.prepared, RemoteStates::default());
     let request = PlanRequest {
         mode,
         replacements: &replacements,
         secret_names: secret_names::recognise(&record.key, &record.secret_names, &state),
         time_limit: run.cx.args.plan_timeout,
+        remote_states: reads.clone(),
     };
-    let (engine, planning) = (&desired.prepared.engine, plan(&desired.prepared, &state, request));
-    let Planned { plan, warnings, secret_names } =
-        waiting::for_engine(run, &mut report.status, engine, planning).await?;
+    let planning = plan(&desired.prepared, &state, request);
+    let planned = waiting::for_engine(run, &mut report.status, engine, planning).await;
+    let upstreams = remote_states::link(run, record, loaded, reads.take(), planned.is_ok()).await?;
+    // A link that is new was not there yet to have this Workspace woken.
+    if dependencies::is_overtaken(run, record) {
+        run.cx.fleet.wake(&run.path);
+    }
+    let Planned { plan, warnings, secret_names } = planned?;
     record.secret_names = secret_names::digests(&record.key, &secret_names);
     record.secret_places.learn(&plan);
     report.status.warnings(warnings.join("\n")).await;
-    destroy_inputs::keep(run, record, &desired.prepared.loaded).await?;
+    destroy_inputs::keep(run, record, loaded).await?;
+    report.found.footprint = Some(Footprint {
+        revision: loaded.revision.clone(),
+        package: loaded.checkout.as_ref().map(|it| it.dir.clone()),
+        reads: loaded.directory.source.reads(),
+    });
 
-    let check = Check { plan: changes::nothing_to_do(), drift: None };
-    let mut review =
-        Review { plan: Arc::new(plan), state, replacements, check, is_drift: false, outcome: None };
-    if review.plan.needs_apply() || !record.pending_creates.is_empty() {
+    let plan = Arc::new(plan);
+    let examining = examine::examine(
+        run,
+        record,
+        desired,
+        Made { plan: &plan, state: &state, upstreams: &upstreams },
+    );
+    let (examined, is_asked) =
+        waiting::for_engine(run, &mut report.status, engine, examining).await?;
+    let (causes, examined) = (examined.attribution.causes(), Arc::new(examined));
+    // A change without a cause is one that no person has made, such as an output's null turning empty.
+    let has_changes = plan.needs_apply() && (is_asked || !causes.is_empty());
+    let check = Check { plan: changes::nothing_to_do(), ..Check::default() };
+    let is_drift = has_changes && !is_asked;
+    let have_inputs_moved = record.settled_inputs.as_ref() != Some(&desired.digest);
+    let mut review = Review {
+        plan,
+        examined,
+        upstreams,
+        state,
+        replacements,
+        check,
+        is_drift,
+        have_inputs_moved,
+        outcome: None,
+    };
+    if is_drift {
+        let evidence =
+            if causes.contains(&Cause::Data) { Evidence::DataIsPending } else { Evidence::Checked };
+        settled_inputs::keep(run, record, desired, (&review.plan, &review.upstreams), evidence)
+            .await;
+    }
+    if has_changes || !record.pending_creates.is_empty() {
         if gate::allows_writes(&run.spec) {
             check_room(&handle.store, &review.plan).await?;
         }
         review.outcome = judge(run, record, &mut report.found, desired, &mut review)?;
-    } else if !needs_state_update(run, record, desired, &review)
+    } else if review.plan.needs_apply()
+        || !needs_state_update(run, record, desired, &review)
         || gate::decide(&run.spec, Change::StateUpdate) != Verdict::Proceed
     {
         review.outcome = Some(Outcome::InSync);
     }
     (report.found.check, report.found.plan) =
-        (Some(review.check.clone()), Some(review.plan.clone()));
+        (Some(review.check.clone()), Some(review.examined.clone()));
     Ok(review)
 }
 
@@ -108,20 +158,20 @@ fn judge(
     scope.json(&(&run.spec.profiles, inputs.role.as_ref().map(|role| &role.arn)));
     scope.json(&Vec::from_iter(inputs.profile_settings()));
     let id = plan_id(scope, plan, &record.selections, credentials, &inputs.env);
-    let is_drift = plan.needs_apply()
-        && !is_edit(record, desired, plan, &id)
-        && !run.is_deleting
-        && review.replacements.is_empty();
+    let (Examined { attribution, explanation, .. }, is_drift) =
+        (&*review.examined, review.is_drift);
     // Until it has matched once, the state is somebody else's, and what differs may be their work.
     let has_matched = record.has_adopted_state() || record.settled_inputs.is_some();
-    let reverting = if has_matched { changes::reverting(plan) } else { Vec::new() };
+    let reverting = plan.changes.iter().filter(|it| has_matched && attribution.undoes_drift(it));
+    let is_unstable = is_drift && attribution.causes().iter().all(|it| *it == Cause::Unstable);
     let blocker = dependencies::blocker(run, record, found.revision.as_deref());
     let retry_in = time_until_retry(run, record, desired);
     let facts = PlanFacts {
         approved: run.trigger.approval.as_ref() == Some(&id),
         destroys: plan.count(Action::deletes) > 0,
         is_drift,
-        reverts_drift: !reverting.is_empty(),
+        is_unstable,
+        reverts_drift: reverting.clone().next().is_some(),
         foreign_state: review.state.managed_count() > 0
             && !record.has_adopted_state()
             && !(run.is_deleting && has_matched),
@@ -131,21 +181,25 @@ fn judge(
         upstream_not_ready: blocker.is_some(),
         backing_off: retry_in.is_some() && !run.trigger.is_requested,
     };
-    record.repair = is_drift.then(|| id.clone());
-    if is_drift {
-        record.settled_revision = found.revision.clone();
-    }
-    review.is_drift = is_drift;
-    review.check.plan = changes::describe(plan, id, redactor);
-    review.check.drift = match is_drift {
-        true => Some(review.check.plan.changes.clone()),
-        false => facts.reverts_drift.then(|| changes::list(reverting, redactor)),
+    let has_drifted = |change: &&engine::Change| {
+        attribution.causes_of(change).iter().any(|it| matches!(it, Cause::Drift | Cause::Data))
+    };
+    review.check = Check {
+        plan: changes::describe(plan, id, attribution, redactor),
+        drift: match is_drift {
+            true => (!is_unstable).then(|| {
+                changes::list(plan.changes.iter().filter(has_drifted), attribution, redactor)
+            }),
+            false => facts.reverts_drift.then(|| changes::list(reverting, attribution, redactor)),
+        },
+        unstable: explanation.instabilities(),
     };
     match gate::decide(&run.spec, Change::Plan(facts)) {
         Verdict::Proceed => Ok(None),
         Verdict::Hold(why) => Ok(Some(Outcome::Held { why, details: details_of_hold(record) })),
         Verdict::Forbidden => Ok(Some(Outcome::Planned)),
         Verdict::ReportDrift => Ok(Some(Outcome::Drifted)),
+        Verdict::ReportUnstable => Ok(Some(Outcome::Unstable)),
         Verdict::WaitForUpstream => {
             Err(blocker.expect("the gate waits only if it is told to").wait(&run.cx.fleet))
         }
@@ -176,17 +230,6 @@ fn details_of_hold(record: &Record) -> String {
         details += &format!("\nThe last apply failed: {failure}");
     }
     details
-}
-
-/// Whether the user has changed something since the resources last matched the inputs.
-///
-/// Most commits to a repository are about other things. A commit that leaves the configuration alone
-/// is no edit if its plan does nothing but repair drift.
-fn is_edit(record: &Record, desired: &Desired, plan: &Plan, id: &str) -> bool {
-    let is_repair = || record.repair.as_deref() == Some(id) || changes::only_repairs(plan);
-    record.settled_inputs.as_ref() != Some(&desired.digest)
-        || record.settled_revision.as_ref() != Some(&desired.prepared.loaded.revision)
-            && !is_repair()
 }
 
 /// How long it is until an apply that has failed with these very inputs may be tried again.

@@ -21,6 +21,8 @@ pub struct Run<'a> {
     pub spec: WorkspaceSpec,
     pub interval: Duration,
     pub trigger: Trigger,
+    /// Nothing has woken the Workspace but what may be a new revision of its source.
+    pub is_only_for_source: bool,
     pub began: Instant,
     pub is_deleting: bool,
     /// The Workspace is being deleted together with its namespace.

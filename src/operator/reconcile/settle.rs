@@ -1,11 +1,16 @@
 //! What follows a plan or an apply: the record is brought up to date, the outputs are published, and
 //! the objects are watched for drift.
 
+use jiff::Timestamp;
+
+use super::examine::{self, Made};
 use super::inputs::Desired;
 use super::review::Review;
-use super::run::Run;
+use super::run::{Report, Run};
+use super::settled_inputs::{self, Evidence};
+use super::{instability, waiting};
 use crate::api::Failure;
-use crate::engine::Plan;
+use crate::engine::{Action, Plan};
 use crate::operator::drift::Subscriber;
 use crate::operator::report::{Findings, Outcome, outputs};
 use crate::operator::storage::{OpenRecord, Record};
@@ -22,17 +27,58 @@ pub async fn without_apply(
 ) -> Result<Outcome, Failure> {
     let is_in_sync = matches!(outcome, Outcome::InSync);
     if is_in_sync {
-        mark_in_sync(record, desired);
+        (record.last_failure, record.retry) = (None, None);
+        settled_inputs::keep(
+            run,
+            record,
+            desired,
+            (&review.plan, &review.upstreams),
+            Evidence::Checked,
+        )
+        .await;
     }
     publish_outputs(run, record, found, &review.plan, &review.state, is_in_sync).await?;
     Ok(outcome)
 }
 
-/// Records that the resources match the inputs.
-pub fn mark_in_sync(record: &mut Record, desired: &Desired) {
-    record.settled_inputs = Some(desired.digest.clone());
-    record.settled_revision = Some(desired.prepared.loaded.revision.clone());
-    (record.last_failure, record.retry, record.repair) = (None, None, None);
+/// Records that the plan of `review` has been applied.
+pub async fn mark_applied(run: &Run<'_>, record: &mut Record, desired: &Desired, review: &Review) {
+    (record.last_failure, record.retry) = (None, None);
+    record.planned_again.clear();
+    if review.check.plan.id.is_some() && review.check.plan.id == run.trigger.approval {
+        record.corrections.clear();
+    } else if review.is_drift {
+        instability::count_corrections(
+            record,
+            &review.examined.attribution,
+            review.have_inputs_moved,
+            Timestamp::now(),
+        );
+    }
+    settled_inputs::keep(
+        run,
+        record,
+        desired,
+        (&review.plan, &review.upstreams),
+        Evidence::Applied,
+    )
+    .await;
+}
+
+/// Looks whether the apply of `review`, which has left `state`, lasts. Call it without the lock.
+pub async fn look_again(
+    run: &Run<'_>,
+    record: &mut Record,
+    report: &mut Report,
+    desired: &Desired,
+    review: &Review,
+    state: &State,
+) {
+    if !run.is_deleting && review.plan.count(|action| action != Action::NoOp) > 0 {
+        let applied = Made { plan: &review.plan, state, upstreams: &review.upstreams };
+        let looking = examine::after_apply(run, record, desired, applied);
+        waiting::for_engine(run, &mut report.status, &desired.prepared.engine, looking).await;
+    }
 }
 
 /// Publishes the outputs of `state`, which `is_current` if it is what `plan` leads to.

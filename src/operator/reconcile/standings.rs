@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
 use crate::operator::fleet::Fleet;
 use crate::operator::report::Exchange;
@@ -21,6 +22,8 @@ pub struct Standing {
     pub ready: bool,
     pub revision: Option<String>,
     pub exchange: Exchange,
+    /// When its last apply under this leader ended.
+    pub applied_at: Option<Instant>,
 }
 
 impl Standings {
@@ -30,8 +33,15 @@ impl Standings {
             Some(standing) => self.all().insert(workspace.path(), standing),
             None => self.all().remove(&workspace.path()),
         };
-        if before != standing {
-            fleet.followers(workspace).iter().for_each(|path| fleet.wake(path));
+        // The rest matters only to a dependent that is waiting, and that one plans in any run.
+        let for_plans = |it: &Option<Standing>| {
+            it.clone().map(|it| Standing { ready: true, revision: None, ..it })
+        };
+        for path in if before == standing { Vec::new() } else { fleet.followers(workspace) } {
+            match for_plans(&before) == for_plans(&standing) {
+                true => fleet.wake_for_source(&path),
+                false => fleet.wake(&path),
+            }
         }
     }
 

@@ -9,12 +9,14 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use tokio_util::sync::CancellationToken;
 
+use super::commits;
 use super::events::Events;
-use super::outcome::{Findings, Outcome};
+use super::outcome::{Examined, Findings, Outcome};
 use super::owned::{Owned, Texts};
 use super::status::{self, Moment};
 use crate::api::{PlanStatus, Reason, RunStatus, run_key};
-use crate::engine::{Plan, render};
+use crate::engine::Plan;
+use crate::install::Log;
 use crate::operator::fleet::path_of;
 use crate::operator::state::Notifier;
 use crate::operator::storage::Record;
@@ -30,6 +32,9 @@ const MAX_PARTS: usize = 16;
 /// The first part is small, because it is written again whenever the log grows.
 const FIRST_PART: usize = 128 << 10;
 const PART: usize = 900 << 10;
+/// The causes and traces go into the first ConfigMap up to this size, and otherwise into their own.
+const SMALL_EXPLANATION: usize = 64 << 10;
+const MAX_EXPLANATION: usize = 4 * PART;
 const MAX_SUMMARY: usize = 160;
 const CUT_SHORT: &str = "\n(The plan is too long to keep, and ends here.)\n";
 
@@ -49,6 +54,7 @@ pub struct History {
 pub struct KeptRun<'a> {
     pub record: &'a Record,
     pub revision: Option<String>,
+    pub log: Option<Arc<Log>>,
     pub is_edit: bool,
 }
 
@@ -63,7 +69,7 @@ impl History {
         &mut self,
         runs: &mut Vec<RunStatus>,
         kept: &KeptRun<'_>,
-        plan: &Arc<Plan>,
+        plan: &Arc<Examined>,
         shown: &PlanStatus,
     ) {
         self.add(runs, kept, Reason::Applying, shown, Some(plan.clone())).await;
@@ -155,22 +161,26 @@ impl History {
         kept: &KeptRun<'_>,
         outcome: Reason,
         shown: &PlanStatus,
-        plan: Option<Arc<Plan>>,
+        plan: Option<Arc<Examined>>,
     ) {
         let number = runs.first().map_or(1, |last| last.number.saturating_add(1));
-        let text = match plan {
-            Some(plan) => self.masked(kept.record, plan).await,
-            None => String::new(),
+        let (text, why) = match plan {
+            Some(plan) => {
+                tokio::join!(self.masked(kept.record, plan.clone()), self.why(kept, &plan))
+            }
+            None => Default::default(),
         };
+        let commit = async { commits::head(kept.log.as_ref()?, &self.events.redactor).await }.await;
         let run = RunStatus {
             number,
             outcome: outcome.to_string(),
             summary: shorten(shown.summary.lines().next().unwrap_or_default(), MAX_SUMMARY),
             revision: kept.revision.clone(),
+            commit,
             plan_id: shown.id.clone(),
             started_at: Time(self.started_at),
             duration: None,
-            config_maps: self.write_plan(kept.record, number, &text).await,
+            config_maps: self.write_plan(kept.record, number, contents(&text, &why)).await,
         };
         runs.insert(0, run);
         let dropped = runs.split_off(how_many_fit(runs));
@@ -178,14 +188,18 @@ impl History {
         self.is_added = true;
     }
 
-    /// Returns the names of the ConfigMaps that hold `text`, or none if it could not be written.
-    async fn write_plan(&mut self, record: &Record, number: u64, text: &str) -> Vec<String> {
+    /// Returns the names of the ConfigMaps that hold `contents`, or none if one could not be written.
+    async fn write_plan(
+        &mut self,
+        record: &Record,
+        number: u64,
+        contents: Vec<Texts>,
+    ) -> Vec<String> {
         let (namespace, owner) =
             (self.owned.owner.namespace().unwrap_or_default(), self.owned.owner.name_any());
         let mut names = Vec::new();
-        for (index, part) in parts(text).into_iter().enumerate() {
+        for (index, mut data) in contents.into_iter().enumerate() {
             let name = config_map_name(&namespace, &owner, number, index);
-            let mut data = Texts::from([(run_key::PLAN.into(), part)]);
             if index == 0 {
                 data.extend([
                     (run_key::VERSIONS.into(), serde_json::json!(record.selections).to_string()),
@@ -211,19 +225,26 @@ impl History {
         names
     }
 
-    async fn masked(&self, record: &Record, plan: Arc<Plan>) -> String {
+    async fn masked(&self, record: &Record, examined: Arc<Examined>) -> String {
         let (places, outputs) = (record.secret_places.clone(), record.secret_outputs.clone());
         let redactor = self.events.redactor.clone();
         blocking(move || {
-            masking::plan_text(
-                Plan::clone(&plan),
-                &places,
-                &outputs,
-                &redactor,
-                render::Style::Plain,
-            )
+            let (plan, grouping) = (Plan::clone(&examined.plan), examined.attribution.grouping());
+            masking::plan_text(plan, &places, &outputs, &redactor, &grouping)
         })
         .await
+    }
+
+    /// The plan's causes and traces as JSON. It is empty if the plan has none.
+    async fn why(&self, kept: &KeptRun<'_>, examined: &Examined) -> String {
+        let mut explanation = examined.explanation.clone();
+        if explanation.changes.is_empty() {
+            return String::new();
+        }
+        if let Some((log, settled)) = kept.log.as_ref().zip(kept.record.settled_revision.as_ref()) {
+            commits::credit(&mut explanation, log, settled, &self.events.redactor).await;
+        }
+        blocking(move || explanation.to_json(MAX_EXPLANATION)).await
     }
 
     /// A failure is only logged, because no apply is worth stopping for its log.
@@ -255,7 +276,10 @@ fn is_news(
     shown: &PlanStatus,
 ) -> bool {
     if reason.waits()
-        || matches!(outcome, Outcome::Suspended | Outcome::Superseded | Outcome::Released)
+        || matches!(
+            outcome,
+            Outcome::Suspended | Outcome::Superseded | Outcome::Released | Outcome::Untouched
+        )
     {
         return false;
     }
@@ -268,6 +292,21 @@ fn is_news(
         }
         _ => !is_same || last.plan_id != shown.id,
     }
+}
+
+/// What each of a run's ConfigMaps holds of its plan's `text`, and of the JSON that says `why`.
+fn contents(text: &str, mut why: &str) -> Vec<Texts> {
+    let holding = |part| Texts::from([(run_key::PLAN.into(), part)]);
+    let mut contents = Vec::from_iter(parts(text).into_iter().map(holding));
+    let is_small = why.len() <= SMALL_EXPLANATION;
+    while !why.is_empty() {
+        let (part, rest) = why.split_at(why.floor_char_boundary(PART));
+        contents.extend((!is_small).then(|| holding(String::new())));
+        let at = if is_small { 0 } else { contents.len() - 1 };
+        contents[at].insert(run_key::WHY.into(), part.into());
+        why = rest;
+    }
+    contents
 }
 
 /// Splits `text` into at least one part, at the ends of lines where there are any.
@@ -318,6 +357,15 @@ mod tests {
         assert!(cut.len() == 3 && cut.iter().all(|it| it.ends_with('\n')) && cut.concat() == text);
         let cut = parts(&"한".repeat(6 << 20));
         assert!(cut.len() == MAX_PARTS && cut[MAX_PARTS - 1].ends_with(CUT_SHORT));
+    }
+
+    #[test]
+    fn a_long_explanation_gets_config_maps_of_its_own() {
+        assert_eq!(contents("plan", "why").len(), 1);
+        let why = "한".repeat(PART / 2);
+        let all = contents("plan", &why);
+        let whole = |key| String::from_iter(all.iter().flat_map(|it| it.get(key).cloned()));
+        assert!(all.len() == 3 && whole(run_key::PLAN) == "plan" && whole(run_key::WHY) == why);
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! What users see of a run: the status, Events, the kept runs with their logs, and the outputs.
 
+mod commits;
 mod events;
 mod history;
 mod log;
@@ -13,7 +14,7 @@ mod writer;
 
 pub use events::Events;
 pub use history::{History, KeptRun};
-pub use outcome::{Check, Exchange, Findings, Hold, Outcome};
+pub use outcome::{Check, Examined, Exchange, Findings, Footprint, Hold, Outcome};
 pub use owned::Owned;
 pub use progress::ApplyProgress;
 pub use status::{MAX_MESSAGE, reason_of};

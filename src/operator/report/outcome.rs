@@ -1,11 +1,15 @@
 //! How a run can end. The steps return these, and [`super::status`] alone turns them into words.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use crate::api::{Failure, Interrupted, PlanStatus, ResourceChange, StateStatus};
 use crate::engine::Plan;
+use crate::install::Log;
+use crate::sandbox::Reads;
+use crate::workspace::causes::{Attribution, Explanation};
 
 #[derive(Clone, Debug)]
 pub enum Outcome {
@@ -17,6 +21,10 @@ pub enum Outcome {
     Planned,
     /// The plan repairs drift, and is only offered.
     Drifted,
+    /// The plan has only changes that do not last, and is only offered.
+    Unstable,
+    /// The source has a new revision, in which nothing that the last check read has changed.
+    Untouched,
     Held {
         why: Hold,
         /// More to say, on lines of its own.
@@ -49,13 +57,33 @@ pub struct Findings {
     pub interrupted: Option<Vec<Interrupted>>,
     pub check: Option<Check>,
     /// The plan that `check` describes.
-    pub plan: Option<Arc<Plan>>,
+    pub plan: Option<Arc<Examined>>,
     pub revision: Option<String>,
+    /// The history that leads to that revision.
+    pub log: Option<Arc<Log>>,
+    pub footprint: Option<Footprint>,
+    pub implied_upstreams: Option<Vec<String>>,
     pub exchange: Exchange,
     /// The run went as far as an apply.
     pub applied: bool,
     /// It takes the place of the usual pause after a failure.
     pub retry_in: Option<Duration>,
+}
+
+/// A plan, with the causes of its changes.
+pub struct Examined {
+    pub plan: Arc<Plan>,
+    pub attribution: Attribution,
+    pub explanation: Explanation,
+}
+
+/// What a check has read of its source.
+#[derive(Clone)]
+pub struct Footprint {
+    pub revision: String,
+    /// That revision's folder in the cache. It is absent for a source in the cluster.
+    pub package: Option<PathBuf>,
+    pub reads: Reads,
 }
 
 /// The result of comparing the resources with the configuration.
@@ -65,6 +93,8 @@ pub struct Check {
     pub plan: PlanStatus,
     /// It is present if there is drift. It is empty if the drift touches only outputs.
     pub drift: Option<Vec<ResourceChange>>,
+    /// It names the changes that do not last, each with its likely remedy, if there are any.
+    pub unstable: Option<String>,
 }
 
 /// The digests of the outputs that a run has shared, and of those that it has taken.

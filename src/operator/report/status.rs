@@ -7,9 +7,11 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
 use super::outcome::{Check, Findings, Hold, Outcome};
 use crate::api::condition::{
-    DRIFTED, OVERDUE, READY, RECONCILING, STALLED, WAITING, find, is_true,
+    DRIFTED, OVERDUE, READY, RECONCILING, STALLED, UNSTABLE, WAITING, find, is_true,
 };
-use crate::api::{APPROVE, DriftStatus, PlanStatus, Reason, ResourceChange, WorkspaceStatus};
+use crate::api::{
+    APPROVE, Cause, DriftStatus, PlanStatus, Reason, ResourceChange, WorkspaceStatus,
+};
 use crate::workspace::text::{listed, shorten};
 
 /// The longest message of a condition, in bytes.
@@ -132,6 +134,15 @@ pub fn conclude(status: &mut WorkspaceStatus, at: Moment, outcome: &Outcome, fou
     if let Some(handled) = found.handled_requests {
         status.handled_requests = handled;
     }
+    if let Some(upstreams) = found.implied_upstreams {
+        status.implied_upstreams = upstreams;
+    }
+    if matches!(outcome, Outcome::Untouched) {
+        if status.last_applied_revision == status.last_attempted_revision {
+            status.last_applied_revision = found.revision.clone();
+        }
+        status.last_attempted_revision = found.revision.clone();
+    }
     let plan = found.check.as_ref().map(|check| check.plan.clone()).unwrap_or_default();
     let Some(Readiness { ready, companion, reason, message }) = readiness(outcome, &plan) else {
         return;
@@ -146,7 +157,7 @@ pub fn conclude(status: &mut WorkspaceStatus, at: Moment, outcome: &Outcome, fou
     );
     status.last_attempted_revision = found.revision.or(status.last_attempted_revision.take());
     match outcome {
-        Outcome::InSync | Outcome::Applied { .. } => {
+        Outcome::InSync | Outcome::Applied { .. } | Outcome::Unstable => {
             status.last_applied_revision = status.last_attempted_revision.clone();
         }
         Outcome::Failed(_) => status.plan = None,
@@ -181,6 +192,13 @@ pub fn readiness(outcome: &Outcome, plan: &PlanStatus) -> Option<Readiness> {
             let message = format!("Drift found. The repair: {}. {approve}", plan.summary);
             (Some(true), None, Reason::DriftDetected, message)
         }
+        Outcome::Unstable => {
+            let message = format!(
+                "Plan: {}. It is not applied, because it would not last: see the condition {UNSTABLE}. {approve}",
+                plan.summary
+            );
+            (Some(true), None, Reason::Unstable, message)
+        }
         Outcome::Held { why, details } => {
             let message = format!("Plan: {}. {}. {approve}{details}", plan.summary, explain(*why));
             (Some(false), None, Reason::AwaitingApproval, message)
@@ -193,7 +211,7 @@ pub fn readiness(outcome: &Outcome, plan: &PlanStatus) -> Option<Readiness> {
             let companion = if failure.reason.stalls() { STALLED } else { RECONCILING };
             (Some(false), Some(companion), failure.reason, failure.message.clone())
         }
-        Outcome::Superseded | Outcome::Released => return None,
+        Outcome::Superseded | Outcome::Released | Outcome::Untouched => return None,
     };
     Some(Readiness { ready, companion, reason, message })
 }
@@ -203,8 +221,12 @@ fn record_check(status: &mut WorkspaceStatus, at: Moment, check: Check, applied:
     let (drifted, reason, message) = match &check.drift {
         None => (false, Reason::NoDrift, "No drift".into()),
         Some(drift) if applied => (false, Reason::DriftCorrected, describe("Repaired", drift)),
-        Some(drift) => (true, Reason::DriftDetected, describe("Changed outside", drift)),
+        Some(drift) => (true, Reason::DriftDetected, describe(what_has_drifted(drift), drift)),
     };
+    match &check.unstable {
+        Some(why) => at.set(&mut status.conditions, UNSTABLE, Some(true), Reason::Unstable, why),
+        None => status.conditions.retain(|it| it.type_ != UNSTABLE),
+    }
     at.set(&mut status.conditions, DRIFTED, Some(drifted), reason, &message);
     let since = status.drift.take().filter(|_| was_drifted).map(|drift| drift.detected_at);
     let detected_at = since.unwrap_or(Time(at.now));
@@ -220,6 +242,16 @@ fn explain(hold: Hold) -> &'static str {
         Hold::Destroys => "It is held because it destroys or replaces something",
         Hold::ForeignState => "It is held as the first change to a state that someone else wrote",
         Hold::RevertsDrift => "It is held because it would also undo changes made outside",
+    }
+}
+
+fn what_has_drifted(drift: &[ResourceChange]) -> &'static str {
+    let is_data = |change: &ResourceChange| {
+        !change.causes.contains(&Cause::Drift) && change.causes.contains(&Cause::Data)
+    };
+    match !drift.is_empty() && drift.iter().all(is_data) {
+        true => "A data source answers otherwise for",
+        false => "Changed outside",
     }
 }
 
@@ -241,9 +273,10 @@ mod tests {
 
     fn checked(drifted: bool) -> Findings {
         let (address, action) = ("aws_vpc.main".into(), ChangeAction::Update);
-        let drift = drifted.then(|| vec![ResourceChange { address, action, attributes: vec![] }]);
+        let drift = drifted
+            .then(|| vec![ResourceChange { address, action, attributes: vec![], causes: vec![] }]);
         let plan = PlanStatus { id: Some("abc".into()), ..PlanStatus::default() };
-        Findings { check: Some(Check { plan, drift }), ..Findings::default() }
+        Findings { check: Some(Check { plan, drift, unstable: None }), ..Findings::default() }
     }
 
     fn brief(status: &WorkspaceStatus) -> String {
@@ -265,6 +298,9 @@ mod tests {
         check(Outcome::InSync, checked(false), "Ready=True Drifted=False");
         check(Outcome::Planned, checked(false), "Ready=True Drifted=False");
         check(Outcome::Drifted, checked(true), "Ready=True Drifted=True");
+        let mut unstable = checked(false);
+        unstable.check.as_mut().unwrap().unstable = Some(String::new());
+        check(Outcome::Unstable, unstable, "Ready=True Unstable=True Drifted=False");
         let held = Outcome::Held { why: Hold::Manual, details: String::new() };
         check(held, checked(false), "Ready=False Drifted=False");
         check(Outcome::Suspended, Findings::default(), "Ready=Unknown");

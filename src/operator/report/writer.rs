@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use kube::api::{Patch, PatchParams};
 use kube::{Api, Client, Resource, ResourceExt};
@@ -10,9 +10,9 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::events::Events;
-use super::outcome::{Findings, Outcome};
+use super::outcome::{Exchange, Findings, Footprint, Outcome};
 use super::status::{self, Moment};
-use crate::api::condition::{self, DRIFTED, READY};
+use crate::api::condition::{self, DRIFTED, READY, UNSTABLE};
 use crate::api::{
     APPROVE, Failure, Guarded, REQUESTED_AT, Reason, RunStatus, WorkspaceStatus, answered,
 };
@@ -31,6 +31,10 @@ pub struct Memory {
     warnings: String,
     /// The note of the last Event about an outcome.
     last_event: String,
+    /// What the last run read and exchanged, if its result holds for as long as none of that changes.
+    pub last_check: Option<(Footprint, Exchange)>,
+    /// When a run that applied last ended.
+    pub applied_at: Option<Instant>,
 }
 
 /// What has led to a run.
@@ -58,6 +62,11 @@ pub struct StatusWriter {
 impl Memory {
     pub fn is_ready(&self) -> bool {
         condition::is_true(&self.status.conditions, READY)
+    }
+
+    pub fn has_held_plan(&self) -> bool {
+        let ready = condition::find(&self.status.conditions, READY);
+        ready.is_some_and(|it| it.reason == Reason::AwaitingApproval.to_string())
     }
 
     /// The revision of the source that was last attempted.
@@ -100,6 +109,10 @@ impl StatusWriter {
         }
     }
 
+    pub fn memory(&self) -> &Memory {
+        &self.memory
+    }
+
     /// The kept runs, the latest first. They are written with the next status.
     pub fn runs(&mut self) -> &mut Vec<RunStatus> {
         &mut self.memory.status.runs
@@ -128,7 +141,7 @@ impl StatusWriter {
     pub async fn progress(&mut self, reason: Reason, message: &str) -> Result<bool, Failure> {
         let generation = self.workspace.meta().generation;
         status::progress(&mut self.memory.status, Moment::now(generation), reason, message);
-        let latest = write_status(&self.api(), &self.workspace, &self.memory.status).await;
+        let latest = self.write(&self.memory.status).await;
         Ok(self.is_like(&latest.map_err(|error| Failure::cluster("write the status", error))?))
     }
 
@@ -142,9 +155,7 @@ impl StatusWriter {
             waiting,
             interval,
         );
-        if status != self.memory.status
-            && write_status(&self.api(), &self.workspace, &status).await.is_ok()
-        {
+        if status != self.memory.status && self.write(&status).await.is_ok() {
             self.memory.status = status;
         }
     }
@@ -168,13 +179,36 @@ impl StatusWriter {
             return Ok(());
         }
         let status = &mut self.memory.status;
+        let unstable = |it: &WorkspaceStatus| {
+            condition::find(&it.conditions, UNSTABLE).map(|it| it.message.clone())
+        };
+        let was_unstable = unstable(status);
         status::conclude(status, Moment::now(self.workspace.meta().generation), outcome, found);
         let token = self.workspace.annotations().get(REQUESTED_AT);
         if token.is_some() && !matches!(outcome, Outcome::Suspended) {
             status.last_handled_reconcile_at = token.cloned();
         }
+        if let Some(why) = unstable(status).filter(|it| was_unstable.as_ref() != Some(it)) {
+            self.events.send(true, Reason::Unstable, &why).await;
+        }
         self.send_event(outcome).await;
-        write_status(&self.api(), &self.workspace, &self.memory.status).await.map(drop)
+        self.write(&self.memory.status).await.map(drop)
+    }
+
+    /// Helm leaves a definition alone that something else has installed, and the API server refuses
+    /// a field that its definition lacks. The rest of the status must still be written then.
+    async fn write(&self, status: &WorkspaceStatus) -> Result<Watched, kube::Error> {
+        let written = write_status(&self.api(), &self.workspace, status).await;
+        let older = written
+            .as_ref()
+            .is_err_and(|it| answered(it, 500))
+            .then(|| status.clone().for_first_definition());
+        let Some(older) = older.filter(|older| older != status) else { return written };
+        write_status(&self.api(), &self.workspace, &older).await.inspect(|_| {
+            tracing::warn!(
+                "a status was written without its newer fields; upgrade the Workspace CRD"
+            );
+        })
     }
 
     /// Sends an Event about the outcome, unless the last one said the same.
@@ -182,7 +216,7 @@ impl StatusWriter {
         let conditions = &self.memory.status.conditions;
         let message = |kind| condition::find(conditions, kind).map_or("", |it| &it.message);
         let (is_warning, note) = match outcome {
-            Outcome::InSync => return self.memory.last_event.clear(),
+            Outcome::InSync | Outcome::Unstable => return self.memory.last_event.clear(),
             Outcome::Failed(failure) => (!failure.reason.waits(), message(READY).into()),
             Outcome::Drifted => (true, format!("{}. {}", message(DRIFTED), message(READY))),
             _ => (false, message(READY).into()),

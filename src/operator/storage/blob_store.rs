@@ -35,6 +35,8 @@ pub enum Blob {
     Fenced,
     /// The inputs that a destroy needs, in case they are gone by then.
     DestroyInputs,
+    /// The inputs that the resources last matched, which tell an edit from drift.
+    SettledInputs,
     /// The outputs, for the Workspaces that take them as variables.
     Outputs,
 }
@@ -60,6 +62,7 @@ impl Blob {
             Self::Parked => "parked",
             Self::Fenced => "fenced",
             Self::DestroyInputs => "inputs",
+            Self::SettledInputs => "settled",
             Self::Outputs => "outputs",
         };
         format!("furrow-{word}-{uid}")

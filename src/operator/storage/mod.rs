@@ -7,5 +7,8 @@ mod records;
 
 pub use blob_store::{Blob, BlobStore};
 pub use journal::{Journal, Journals, OpenJournal, Written};
-pub use record::{ClaimedState, LockStatus, Parked, PendingCreate, ReadError, Record, Retry};
+pub use record::{
+    ClaimedState, Corrections, LockStatus, Parked, PendingCreate, ReadError, Record, Retry,
+    SettledCopy,
+};
 pub use records::{LABEL, OpenRecord, Records};

@@ -4,7 +4,7 @@
 //! raise [`FORMAT_VERSION`]: an earlier operator then stops at the record, instead of dropping what
 //! it does not know.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -38,8 +38,18 @@ pub struct Record {
     pub settled_inputs: Option<String>,
     /// The revision of the source at that time.
     pub settled_revision: Option<String>,
-    /// The id of the plan that was last reported as the repair of drift.
-    pub repair: Option<String>,
+    /// What the blob store has of those inputs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub settled_copy: Option<SettledCopy>,
+    /// Version 1 has the id of a plan here while it reports that plan as drift.
+    #[serde(rename = "repair")]
+    pub reported_repair: Option<String>,
+    /// A digest of each attribute that was planned again straight after the last apply.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub planned_again: BTreeSet<String>,
+    /// How often each attribute has lately been corrected. The key is a digest of its name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub corrections: BTreeMap<String, Corrections>,
     pub retry: Option<Retry>,
     /// Why the last apply failed. It stays until an apply succeeds, or none is needed.
     pub last_failure: Option<String>,
@@ -66,10 +76,15 @@ pub struct Record {
     /// The Workspaces that this one depends on, directly or through others.
     #[serde(rename = "standsOn")]
     pub upstreams: BTreeSet<String>,
-    /// The Workspaces that this one depends on although its spec does not say so: those that run the
-    /// dependencies of its Terragrunt unit.
+    /// The Workspaces that run the dependencies of its Terragrunt unit.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub implied_upstreams: BTreeSet<String>,
+    pub unit_upstreams: BTreeSet<String>,
+    /// The Workspaces whose states it reads with `terraform_remote_state`, and that it is linked to.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub state_upstreams: BTreeSet<String>,
+    /// The Workspaces whose states it reads without a link, because they depend on this one.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub circular_reads: BTreeSet<String>,
     /// Its path was a Terragrunt unit when it was last loaded.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_unit: bool,
@@ -131,6 +146,24 @@ pub enum LockStatus {
     Held(String),
     /// A run ended without knowing that its lock was released. The next run takes it back.
     LeftBehind,
+}
+
+/// Digests that say whether the settled inputs in the blob store are still the right ones.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SettledCopy {
+    /// Of all that they were made from.
+    pub origin: String,
+    /// Of the blob. It is `None` if they are too large to keep.
+    pub content: Option<String>,
+}
+
+/// Corrections of one attribute, each of which came soon after the one before.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Corrections {
+    pub count: u32,
+    pub last: jiff::Timestamp,
 }
 
 /// When an apply that failed may be tried again with the same inputs.
@@ -247,6 +280,11 @@ impl Record {
     /// The claim of the state that the Workspace looks after.
     pub fn claim(&self) -> Option<&str> {
         self.state.as_ref().map(|state| state.claim.as_str())
+    }
+
+    /// The Workspaces that this one depends on although its spec does not say so.
+    pub fn implied_upstreams(&self) -> BTreeSet<String> {
+        &self.unit_upstreams | &self.state_upstreams
     }
 
     pub fn has_resources(&self) -> bool {

@@ -334,7 +334,8 @@ impl OpenRecord {
     /// work, it stays for the next Workspace that claims the state. A parked state always stays.
     pub async fn release(&mut self, blobs: &BlobStore) -> Result<(), Failure> {
         let uid = &self.uid;
-        tokio::try_join!(blobs.delete(Blob::DestroyInputs, uid), blobs.delete(Blob::Outputs, uid))?;
+        let kept = [Blob::DestroyInputs, Blob::SettledInputs, Blob::Outputs];
+        futures::future::try_join_all(kept.map(|blob| blobs.delete(blob, uid))).await?;
         if !self.has_unfinished_work() {
             return self.records.delete(uid).await;
         }

@@ -11,6 +11,7 @@ use rustix::fs::{AtFlags, FileType, Mode, OFlags, open, statat};
 
 use super::Directory;
 use crate::addr;
+use crate::sandbox::Extent;
 use crate::value::Value;
 
 /// Providers that write no file and run no program, and read a file only if an argument or a
@@ -43,8 +44,10 @@ impl Directory {
         }
     }
 
+    /// Nobody can tell what is then read. The root module's folder is taken for that.
     pub(super) fn provide_all(&self) {
-        if let Self::Disposable { root, .. } = self {
+        if let Self::Disposable { root, dir } = self {
+            root.note_read(dir, Extent::Tree);
             // The source remembers a failure, and the engine checks for one.
             let _ = root.provide_all();
         }
@@ -82,8 +85,11 @@ impl Directory {
         };
         let paths = texts.map(|text| Path::new(text.strip_prefix("file://").unwrap_or(text)));
         let named = Vec::from_iter(paths.filter(leads_into_source));
-        // The source remembers a failure, and the engine checks for one.
-        named.iter().for_each(|path| drop(root.provide(&dir.join(path))));
+        for path in named.iter().map(|path| dir.join(path)) {
+            root.note_read(&path, Extent::Tree);
+            // The source remembers a failure, and the engine checks for one.
+            let _ = root.provide(&path);
+        }
         !named.is_empty()
     }
 }

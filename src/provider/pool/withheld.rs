@@ -11,7 +11,7 @@ use walkdir::WalkDir;
 use super::Directory;
 use super::directory::is_official;
 use crate::addr;
-use crate::sandbox::{self, SourceDir, Withheld};
+use crate::sandbox::{self, Extent, SourceDir, Withheld};
 use crate::value::Value;
 
 /// How the names of arguments end that take the path of a file to read.
@@ -34,6 +34,7 @@ pub(super) fn check(
         let excludes = texts("excludes").flat_map(Value::children).filter_map(Value::as_str);
         let excludes = excludes.map(|it| GlobBuilder::new(it).literal_separator(true).build());
         let excludes = GlobSet::new(excludes.flatten()).map_err(io::Error::other)?;
+        root.inspect(|root| paths("source_dir").for_each(|it| root.note_read(&it, Extent::Tree)));
         let packed = paths("source_dir").filter_map(|dir| sandbox::confined(&dir, root).ok());
         read.extend(packed.flat_map(|dir| links_in(&dir, &excludes)));
     }
@@ -64,18 +65,9 @@ fn links_in(dir: &Path, excludes: &GlobSet) -> Vec<PathBuf> {
 
 /// The strings that start as a path does, or that are in an argument which takes a file. Any other,
 /// such as the key of an object in S3, has a file's name only by chance.
-fn file_names<'a>(values: &[&'a Value]) -> impl Iterator<Item = &'a str> + use<'a> {
-    let mut pending = Vec::from_iter(values.iter().map(|value| ("", *value)));
-    let parts = std::iter::from_fn(move || {
-        let (name, part) = pending.pop()?;
-        match part.as_entries() {
-            Some(entries) => pending.extend(entries.iter().map(|(name, it)| (&**name, it))),
-            None => pending.extend(part.children().iter().map(|it| (name, it))),
-        }
-        Some((name, part))
-    });
-    parts.filter_map(|(name, part)| {
+fn file_names<'a>(values: &[&'a Value]) -> impl Iterator<Item = &'a str> {
+    values.iter().flat_map(|value| value.named_strings()).filter_map(|(name, text)| {
         let takes_file = FILE_ARGUMENTS.iter().any(|ending| name.ends_with(ending));
-        part.as_str().filter(|text| takes_file || text.starts_with(['.', '/']))
+        (takes_file || text.starts_with(['.', '/'])).then_some(text)
     })
 }

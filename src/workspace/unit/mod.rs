@@ -25,7 +25,7 @@ use crate::config::{self, Backend, Module, Root};
 use crate::diag::Diagnostic;
 use crate::install::Session;
 use crate::lang::functions::clean_path;
-use crate::sandbox::{self, SourceDir};
+use crate::sandbox::{self, Extent, SourceDir};
 use crate::state::State;
 use crate::terragrunt::{self, Assignment, Command, Evaluation, FILE_NAME, Unit, input_text};
 use crate::value::{Marks, Value};
@@ -77,7 +77,7 @@ pub struct StateRead {
     /// The dependency's path, as `spec.path` would spell it.
     pub path: String,
     pub store: Store,
-    outputs: Value,
+    pub(super) outputs: Value,
 }
 
 impl Terms {
@@ -119,6 +119,7 @@ pub(super) fn is_unit(
 /// Evaluates the unit, takes on its identity, writes out its module, and runs the hooks that come
 /// before a plan. It blocks, and needs a runtime.
 pub(super) fn stage(mut site: Site<'_>) -> Result<Staged, Failure> {
+    site.directory.source.note_read(site.dir, Extent::Tree);
     let host = UnitHost::new(&site);
     let evaluation = Evaluation::new(&host, site.directory.source.clone(), site.terms.command);
     let unit = Unit::read(&evaluation, site.dir);
@@ -163,6 +164,11 @@ impl Staged {
             }
         }
         Ok(true)
+    }
+
+    /// Whether `run_cmd` or a hook may have had a part in the unit's module or variables.
+    pub(super) fn has_run_commands(&self) -> bool {
+        self.unit.has_run_commands || !self.hooks.is_empty()
     }
 
     /// Adds the unit's `inputs`, which every other source overrides.

@@ -7,6 +7,7 @@ use std::path::Path;
 
 use url::Url;
 
+use super::log::head_key;
 use super::{Git, Submodules, cannot_get};
 use crate::install::Session;
 use crate::install::cache::Key;
@@ -28,13 +29,17 @@ impl Session {
         commit: &str,
         files: &Path,
     ) -> Result<()> {
-        self.installer.roots.update(clone, |clone| {
+        let (roots, head) = (&self.installer.roots, head_key(clone, commit));
+        roots.update(clone, |clone| {
             let is_kept = clone.exists();
             let mut git = self.git(url, clone)?;
             // A new hard link changes a file's ctime, which Git would take for an edit.
             git.set("core.trustctime", "false");
-            self.following(url, git, |git| git.move_to(commit, is_kept))
-                .map_err(cannot_get(url))?;
+            let moved = self.following(url, git, |git| {
+                git.move_to(commit, is_kept).and_then(|()| git.log_of("HEAD", &["-1"]))
+            });
+            let text = moved.map_err(cannot_get(url))?;
+            roots.remember(&head, || Ok(text))?;
             tree::share(clone, files)?;
             if is_worth_keeping(clone)? { Ok(()) } else { tree::remove(clone) }
         })?;
