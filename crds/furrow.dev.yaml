@@ -1004,7 +1004,7 @@ spec:
             nullable: true
             properties:
               conditions:
-                description: '`Ready`, `Reconciling`, `Stalled`, `Drifted`, `Waiting` and `Overdue`.'
+                description: '`Ready`, `Reconciling`, `Stalled`, `Drifted`, `Unstable`, `Waiting` and `Overdue`.'
                 items:
                   description: Condition contains details for one aspect of the current state of this API Resource.
                   properties:
@@ -1070,6 +1070,20 @@ spec:
                           items:
                             type: string
                           type: array
+                        causes:
+                          description: |-
+                            Why it is in the plan. `Edit`, `Request` and `Upstream` follow `spec.apply`. `Data` and
+                            `Drift` follow `spec.drift`. `Unstable` is not applied by itself.
+                          items:
+                            enum:
+                            - Edit
+                            - Request
+                            - Upstream
+                            - Data
+                            - Drift
+                            - Unstable
+                            type: string
+                          type: array
                       required:
                       - action
                       - address
@@ -1080,6 +1094,13 @@ spec:
                 type: object
               handledRequests:
                 description: The ids in `spec.requests` that have run.
+                items:
+                  type: string
+                type: array
+              impliedUpstreams:
+                description: |-
+                  The Workspaces, as `NAMESPACE/NAME`, that this one depends on although its spec does not say
+                  so: it reads their states, or they run the dependencies of its Terragrunt unit.
                 items:
                   type: string
                 type: array
@@ -1138,7 +1159,9 @@ spec:
                     minimum: 0.0
                     type: integer
                   changes:
-                    description: The first 100 changes, those that destroy something first.
+                    description: |-
+                      Up to 100 changes, those that an edit asks for first. One that destroys something is the last
+                      to be left out.
                     items:
                       properties:
                         action:
@@ -1161,6 +1184,20 @@ spec:
                         attributes:
                           description: The first 20 attributes concerned. Their values are never shown.
                           items:
+                            type: string
+                          type: array
+                        causes:
+                          description: |-
+                            Why it is in the plan. `Edit`, `Request` and `Upstream` follow `spec.apply`. `Data` and
+                            `Drift` follow `spec.drift`. `Unstable` is not applied by itself.
+                          items:
+                            enum:
+                            - Edit
+                            - Request
+                            - Upstream
+                            - Data
+                            - Drift
+                            - Unstable
                             type: string
                           type: array
                       required:
@@ -1195,6 +1232,20 @@ spec:
                 description: The last 10 runs that had something new to tell, the latest first.
                 items:
                   properties:
+                    commit:
+                      description: The commit at that revision, if the source is Git.
+                      nullable: true
+                      properties:
+                        author:
+                          description: The name of its author.
+                          type: string
+                        subject:
+                          description: The first line of its message.
+                          type: string
+                      required:
+                      - author
+                      - subject
+                      type: object
                     configMaps:
                       description: The ConfigMaps whose `plan` keys are the run's plan. The first also has its `log`.
                       items:

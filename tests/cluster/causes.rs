@@ -83,10 +83,8 @@ fn a_rule_added_by_hand_is_drift_at_any_commit_and_holds_an_edit_that_would_revo
     let parts =
         ["terraform_data.new will be", "No edit asks for", "(cause: Drift)", "Changed outside"];
     assert!(parts.map(|it| markdown.find(it).expect(it)).is_sorted(), "{markdown}");
-    assert!(
-        !markdown.contains("aws_vpc.main has changed") && !markdown.contains("= {}"),
-        "{markdown}"
-    );
+    let outside = markdown.split("Changed outside").last().unwrap();
+    assert!(!outside.contains("aws_vpc.main") && !outside.contains("tags"), "{markdown}");
 }
 
 #[test]

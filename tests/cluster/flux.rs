@@ -119,6 +119,7 @@ fn what_flux_leaves_out_is_named_where_it_may_matter() {
 fn a_commit_starts_a_plan_only_if_it_touches_what_was_read() {
     let ns = Stage::shared().namespace("flux-unread");
     let (source, asked) = (FluxSource::create(&ns, "v1", "GitRepository"), Site::plain());
+    ns.grant(json!({"providers": ["hashicorp/http"]}));
     asked.put("/plan", "");
     let root = format!(
         r#"data "http" "counts_plans" {{ url = "{}" }}

@@ -38,8 +38,7 @@ fn a_timestamp_in_a_tag_is_applied_once_although_the_drift_watch_checks_again() 
       tags       = { Built = timestamp() }
     }"#;
     rig.ns.workspace("w", correcting(hcl));
-    let remedy =
-        "tags.Built of aws_vpc.main is new in every plan, because of timestamp() at main.tf:4";
+    let remedy = "tags of aws_vpc.main is new in every plan, because of timestamp() at main.tf:4";
     let status = assert_unstable(&rig.ns, &["aws_vpc.main: Unstable"], remedy);
     assert!(has_condition(&status, "Drifted", "False"));
     let (sweeps, before) =

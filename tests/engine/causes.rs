@@ -96,6 +96,7 @@ async fn why_after(source: &str, meanwhile: impl FnOnce()) -> String {
         Since::between(then, &now, loaded, &plan).await.expect("the settled inputs are read");
     let surroundings = Surroundings {
         dir: loaded.context.dir.clone(),
+        source: loaded.context.confine.clone(),
         origins: loaded.origins.clone(),
         redactor: places.redactor_for(&plan, &state, &loaded.redactor),
         ..Surroundings::default()

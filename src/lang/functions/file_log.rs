@@ -7,7 +7,6 @@ use std::sync::{Arc, Mutex, PoisonError};
 use serde::{Deserialize, Serialize};
 
 use super::call::{Call, Result, wrong};
-use super::files;
 use crate::value::Value;
 
 /// A call of a function that reads a file or a folder.
@@ -34,7 +33,6 @@ impl FileLog {
         Self { earlier, given: Mutex::default() }
     }
 
-    /// Every answer so far, but for those about files that the run itself has made.
     pub fn answers(&self) -> FileAnswers {
         self.given.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
@@ -48,7 +46,6 @@ pub(super) fn logged(call: &Call, function: &str, read: impl FnOnce() -> Result)
     let answer = match log.earlier.get(&key) {
         Some(earlier) if earlier.is_null() => Err(wrong(0, "The file could not be read")),
         Some(earlier) => Ok(earlier.clone()),
-        None if files::is_generated(call) => return read(),
         None => read(),
     };
     let given = answer.as_ref().map_or(Value::NULL, Value::clone);

@@ -60,12 +60,6 @@ pub(super) fn marked(call: &Call, made: impl Into<Value>) -> Result {
     Ok(made.into().with_marks(if is_secret { Marks::SECRET } else { Marks::empty() }))
 }
 
-/// Whether the first argument names something that the run itself has made.
-pub(super) fn is_generated(call: &Call) -> bool {
-    let source = call.context.confine.as_deref();
-    source.is_some_and(|source| named(call).is_ok_and(|path| source.is_generated(&path)))
-}
-
 pub(super) fn unreadable(call: &Call, error: io::Error) -> Failure {
     let failure = wrong(0, "Cannot read the file");
     match error.kind() {

@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use super::replays::Replays;
-use super::since::Since;
-use crate::addr::{AbsInstance, ConfigResource, DeposedKey, Mode, Name};
+use crate::addr::{AbsInstance, DeposedKey, Mode, Name};
 use crate::api::Cause;
 use crate::engine::difference::{alike, differences, part_of};
 use crate::engine::render::Grouping;
@@ -15,7 +14,7 @@ use crate::value::{Path, Step, Value};
 
 /// The managed objects and the outputs that a plan changes, in the plan's order.
 #[derive(Clone, Default)]
-pub struct Attribution(BTreeMap<Subject, Item>);
+pub struct Attribution(pub(super) BTreeMap<Subject, Item>);
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Subject {
@@ -26,6 +25,8 @@ pub enum Subject {
 #[derive(Clone)]
 pub struct Item {
     pub attributes: Vec<Attribute>,
+    /// It is changed even with everything put back.
+    pub(super) is_left: bool,
 }
 
 #[derive(Clone)]
@@ -53,7 +54,8 @@ pub(super) struct Planned<'a> {
 }
 
 impl Attribution {
-    pub(super) fn of(replays: &Replays, since: Option<&Since>) -> Self {
+    /// An attribute that the replays do not explain has no cause yet.
+    pub(super) fn of(replays: &Replays, are_inputs_known: bool) -> Self {
         let plan = &*replays.plan;
         let changes = plan.changes.iter().filter(|it| it.needs_apply());
         let objects =
@@ -61,10 +63,8 @@ impl Attribution {
         let outputs = plan.outputs.iter().filter(|(_, it)| it.action != Action::NoOp);
         let subjects = objects.chain(outputs.map(|(name, _)| Subject::Output(name.clone())));
         let item =
-            |subject: Subject| compare(replays, &subject, since.is_some()).map(|it| (subject, it));
-        let mut this = Self(subjects.filter_map(item).collect());
-        this.explain_the_rest(plan, since);
-        this
+            |subject: Subject| compare(replays, &subject, are_inputs_known).map(|it| (subject, it));
+        Self(subjects.filter_map(item).collect())
     }
 
     /// Every change is asked for, as in a destroy.
@@ -73,7 +73,9 @@ impl Attribution {
         let changes = plan.changes.iter().filter(|it| it.needs_apply());
         Self(
             changes
-                .map(|it| (Subject::of(it), Item { attributes: vec![attribute.clone()] }))
+                .map(|it| {
+                    (Subject::of(it), Item { attributes: vec![attribute.clone()], is_left: false })
+                })
                 .collect(),
         )
     }
@@ -125,66 +127,6 @@ impl Attribution {
         }
         grouping
     }
-
-    /// Finds a cause for each attribute that is changed with everything put back, and that nobody
-    /// has changed outside.
-    fn explain_the_rest(&mut self, plan: &Plan, since: Option<&Since>) {
-        // The causes that start at each block, and that no replay has taken away from its dependents.
-        let mut lasting = BTreeMap::<ConfigResource, BTreeSet<Cause>>::new();
-        for (subject, item) in &self.0 {
-            let Some(change) = Planned::by(plan, subject).and_then(|it| it.change) else {
-                continue;
-            };
-            let is_drift = item.causes().contains(&Cause::Drift);
-            let is_open = item.attributes.iter().any(|it| it.causes.is_empty());
-            let is_edit = is_open && !is_drift && has_unseen_edit(since, Some(change));
-            let causes = [(is_drift, Cause::Drift), (is_edit, Cause::Edit)].into_iter();
-            let causes = causes.filter_map(|(holds, cause)| holds.then_some(cause));
-            lasting.entry(change.address.config()).or_default().extend(causes);
-        }
-        for (subject, item) in &mut self.0 {
-            let Some(planned) = Planned::by(plan, subject) else { continue };
-            let inherited: BTreeSet<Cause> = match planned.change {
-                Some(it) => it
-                    .dependencies
-                    .iter()
-                    .flat_map(|it| lasting.get(it))
-                    .flatten()
-                    .copied()
-                    .collect(),
-                None => lasting.values().flatten().copied().collect(),
-            };
-            let own = item.causes();
-            let is_unknown = |it: &Attribute| {
-                (planned.change.is_none() || !it.path.is_empty())
-                    && !part_of(planned.after, &it.path).is_wholly_known()
-            };
-            let is_volatile =
-                item.attributes.iter().filter(|it| it.causes.is_empty()).all(is_unknown);
-            for attribute in item.attributes.iter_mut().filter(|it| it.causes.is_empty()) {
-                attribute.causes = if is_unknown(attribute) && own.contains(&Cause::Drift) {
-                    [Cause::Drift].into()
-                } else if is_unknown(attribute) && !inherited.is_empty() {
-                    inherited.clone()
-                } else if has_unseen_edit(since, planned.change) || inherited.contains(&Cause::Edit)
-                {
-                    [Cause::Edit].into()
-                } else if is_volatile {
-                    // Nothing outside can make a value unknown, so it is new in every plan.
-                    [Cause::Unstable].into()
-                } else if planned.change.is_none()
-                    && differences(planned.before, planned.after).is_empty()
-                {
-                    // A provider has read null back as empty.
-                    BTreeSet::new()
-                } else if planned.change.is_some_and(|it| needs_unstored_data(plan, it)) {
-                    [Cause::Data].into()
-                } else {
-                    [Cause::Drift].into()
-                };
-            }
-        }
-    }
 }
 
 /// Gives each attribute the causes that the replays show, and `Drift` where it undoes a change.
@@ -235,27 +177,8 @@ fn compare(replays: &Replays, subject: &Subject, are_known: bool) -> Option<Item
     let is_own =
         |it: &Attribute| !it.causes.is_subset(&known) && (are_known || it.is_changed_outside);
     attributes.extend(others.into_iter().map(attribute).filter(is_own));
-    Some(Item { attributes })
-}
-
-/// Whether something was edited that a replay cannot put back, and that may be behind `change`.
-fn has_unseen_edit(since: Option<&Since>, change: Option<&Change>) -> bool {
-    since.is_none_or(|since| {
-        let is_own = |it: &Change| {
-            since.edited_files.contains_key(&it.address)
-                || since.upgrades.contains_key(&it.provider.provider)
-        };
-        since.has_new_environment || change.map_or(!since.upgrades.is_empty(), is_own)
-    })
-}
-
-/// Whether the change depends on a data source whose earlier answer nobody knows.
-fn needs_unstored_data(plan: &Plan, change: &Change) -> bool {
-    let mut reads = plan.evaluation.iter().flat_map(|it| &it.reads);
-    change.action != Action::Create
-        && reads.any(|(address, it)| {
-            it.stored.is_none() && change.dependencies.contains(&address.config())
-        })
+    let is_left = earlier.last().map_or(planned.action, |(_, it)| it.action) != Action::NoOp;
+    Some(Item { attributes, is_left })
 }
 
 pub(super) fn drift_of<'a>(plan: &'a Plan, change: &Change) -> Option<&'a Drift> {

@@ -12,6 +12,7 @@
 //! | `named_files` | finds the files that only providers and provisioners read |
 //! | `replays` | makes the plans to compare |
 //! | `attribution` | compares them, and gives each attribute its causes |
+//! | `remainder` | finds a cause for what the comparison leaves over |
 //! | `trace` | follows one value back through the configuration |
 //! | `roots` | says what has moved at the end of such a way |
 //! | `explain`, `explanation` | turn all that into masked data, and that into text |
@@ -20,6 +21,7 @@ mod attribution;
 mod explain;
 mod explanation;
 mod named_files;
+mod remainder;
 mod replays;
 mod roots;
 mod settled;
@@ -58,7 +60,12 @@ pub async fn find(
     since: Option<Since>,
 ) -> Result<Causes, Diagnostic> {
     let replays = Replays::make(engine, plan, stored, since.as_ref()).await?;
-    let attribute =
-        move || Causes { attribution: Attribution::of(&replays, since.as_ref()), replays, since };
+    let attribute = move || {
+        let mut attribution = Attribution::of(&replays, since.is_some());
+        if let Some(since) = &since {
+            remainder::attribute(&mut attribution, &replays.plan, since);
+        }
+        Causes { attribution, replays, since }
+    };
     Ok(super::blocking(attribute).await)
 }

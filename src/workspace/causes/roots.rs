@@ -172,9 +172,10 @@ impl<'a> Roots<'a> {
             End::Default(span) => at("has another default or type", span),
             End::Removed(span) => at("has lost an argument", span),
             End::Variable { name, values } => self.variable(name, values.as_ref())?,
-            End::File(call) if is_compared => {
-                self.edit(format!("{} was edited", call.path), &call.path)
+            End::File(call) if is_compared && self.is_generated(&call.path) => {
+                plain(format!("{} is made with other content", call.path))
             }
+            End::File(call) if is_compared => self.edited_path(&call.path),
             End::File(call) => plain(format!("{name} is read from {}", call.path)),
             End::Data { address, values } => {
                 // A data source may answer with a secret that nothing marks, such as another state's output.
@@ -184,7 +185,8 @@ impl<'a> Roots<'a> {
                     shown.iter().zip(narrowed(it)).all(|(shown, it)| shown.same_as(&it))
                 };
                 let values = values.as_ref().filter(is_shown).and_then(|it| quoted(&narrowed(it)));
-                Draft { values, ..self.data(address, is_compared) }
+                let draft = self.data(address, is_compared);
+                Draft { values: values.filter(|_| draft.file.is_none()), ..draft }
             }
             End::Object(..) | End::Volatile(_) => return None,
         })
@@ -289,6 +291,11 @@ impl<'a> Roots<'a> {
             _ => path.to_owned(),
         };
         self.edit(format!("{what} was edited"), path)
+    }
+
+    fn is_generated(&self, path: &str) -> bool {
+        let Surroundings { dir, source, .. } = self.surroundings;
+        source.as_ref().is_some_and(|source| source.is_generated(&clean_path(&dir.join(path))))
     }
 
     /// `path` starts at the root module.

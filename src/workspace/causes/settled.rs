@@ -2,7 +2,7 @@
 //!
 //! The operator stores this, so a stored name never changes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ use crate::addr::{AbsInstance, Name, Provider};
 use crate::api::WorkspaceSpec;
 use crate::config::{InputOrigin, Snapshot};
 use crate::engine::{Evaluation, Plan};
-use crate::lang::functions::FileCall;
+use crate::lang::functions::{FileCall, clean_path};
 use crate::sandbox::Extent;
 use crate::value::{Marks, Value};
 use crate::workspace::blocking;
@@ -36,6 +36,8 @@ pub struct Settled {
     /// Ephemeral variables are left out.
     pub(super) variables: BTreeMap<Name, Variable>,
     pub(super) files: Vec<(FileCall, Content)>,
+    /// The paths among those at which a provider or a command has made the file.
+    pub(super) generated: BTreeSet<String>,
     /// A digest of what is at each path that is handed to a provider or a provisioner.
     pub(super) named_files: BTreeMap<String, String>,
     pub(super) providers: BTreeMap<Provider, String>,
@@ -111,6 +113,10 @@ impl Settled {
             );
             Unit { sources: sources.finish(), outputs: outputs.finish() }
         });
+        let paths = evaluation.files.keys().map(|call| call.path.clone());
+        let is_generated = |path: &String| {
+            loaded.directory.source.is_generated(&clean_path(&loaded.context.dir.join(path)))
+        };
         let has_secret_text =
             snapshot.texts().any(|(_, text)| loaded.redactor.finds(text, Marks::SECRET));
         Self {
@@ -118,6 +124,7 @@ impl Settled {
             has_secret_text,
             variables: variables(loaded),
             files: files(evaluation, key),
+            generated: paths.filter(is_generated).collect(),
             named_files,
             providers: versions.map(|(name, it)| (name.clone(), it.version.to_string())).collect(),
             environment: environment(spec, loaded, key),

@@ -83,15 +83,6 @@ impl Since {
                 rewinds.entry(cause).or_default().variables.insert(name.clone(), value);
             }
         }
-        let present = BTreeMap::from_iter(now.files.iter().map(|(call, it)| (call, it)));
-        for (call, old) in then.files.iter().filter(|(call, old)| present.get(call) != Some(&old)) {
-            let value = match old {
-                Content::Whole(value) => value.value().ok()?,
-                Content::Digest(_) => Value::unknown(Type::String),
-            };
-            // Where only the question is new, the file itself may be as it was. Then this changes nothing.
-            rewinds.entry(Cause::Edit).or_default().files.insert(call.clone(), value);
-        }
         let has_new_environment = then.environment != now.environment;
         for (address, read) in &evaluation.reads {
             let [old, new] = [then, now].map(|it| remote_state(it, address));
@@ -106,6 +97,18 @@ impl Since {
                 None => continue,
             };
             rewinds.entry(cause).or_default().answers.insert(address.clone(), answer);
+        }
+        // A file that a data source makes, such as a zip, changes with whatever else has changed.
+        let of_generated = rewinds.keys().next().copied().unwrap_or(Cause::Data);
+        let present = BTreeMap::from_iter(now.files.iter().map(|(call, it)| (call, it)));
+        for (call, old) in then.files.iter().filter(|(call, old)| present.get(call) != Some(&old)) {
+            let value = match old {
+                Content::Whole(value) => value.value().ok()?,
+                Content::Digest(_) => Value::unknown(Type::String),
+            };
+            let is_generated = [then, now].iter().any(|it| it.generated.contains(&call.path));
+            let cause = if is_generated { of_generated } else { Cause::Edit };
+            rewinds.entry(cause).or_default().files.insert(call.clone(), value);
         }
         let upgrades = now.providers.iter().filter_map(|(provider, new)| {
             let old = then.providers.get(provider).filter(|old| *old != new)?;

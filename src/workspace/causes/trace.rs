@@ -114,7 +114,12 @@ impl<'a> Tracer<'a> {
         let earlier = sites.1.as_ref().zip(then);
         let value = part_of(&sites.0.eval(now), path);
         let old_value = earlier.map(|(site, expr)| part_of(&site.eval(expr), path));
-        if self.steps > MAX_STEPS || old_value.as_ref().is_some_and(|old| is_same(old, &value)) {
+        // Two unknown values may still come from different places.
+        let is_rewritten =
+            !value.is_wholly_known() && then.is_some_and(|it| !is_written_alike(now, it));
+        let is_unchanged =
+            !is_rewritten && old_value.as_ref().is_some_and(|old| is_same(old, &value));
+        if self.steps > MAX_STEPS || is_unchanged {
             return;
         }
         let hides = [&value].into_iter().chain(&old_value).any(|it| it.deep_marks().hides());
