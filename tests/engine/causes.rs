@@ -112,7 +112,13 @@ resource "terraform_data" "x" {
   count = 40
   input = "«web¦app»-${count.index}"
 }"#);
-    assert_snapshot!(Vec::from_iter(text.lines().take(5)).join("\n"), @"");
+    assert_snapshot!(Vec::from_iter(text.lines().take(5)).join("\n"), @r#"
+    40 changes from 1 cause.
+
+    Edit: input of terraform_data.x was edited: main.tf:3, "web-${count.index}" → "app-${count.index}"
+      terraform_data.x[0] is updated, because input changes
+      terraform_data.x[1] is updated, because input changes
+    "#);
 }
 
 #[test]
@@ -127,7 +133,17 @@ resource "terraform_data" "tags" { input = merge(local.common, { Name = "x" }) }
 resource "terraform_data" "site" {
   for_each = local.sites
   input    = each.value.size
-}"#), @"");
+}"#), @r#"
+    2 changes from 2 causes.
+
+    Edit: local.sites was edited: main.tf:4, 1 → 2
+      terraform_data.site["web"] is updated, because input changes
+        input ← each.value (main.tf:8) ← local.sites (main.tf:4)
+
+    Edit: var.team was edited: its default at main.tf:1, "a" → "b"
+      terraform_data.tags is updated, because input.Team changes
+        input.Team ← local.common (main.tf:3) ← var.team
+    "#);
 }
 
 #[test]
@@ -137,7 +153,15 @@ variable "large" { type = bool }
 resource "terraform_data" "x" { input = var.large ? "big" : "small" }
 resource "terraform_data" "spare" { count = var.large ? 1 : 0 }
 --- terraform.tfvars
-large = «false¦true»"#), @"");
+large = «false¦true»"#), @r#"
+    2 changes from 1 cause.
+
+    Edit: var.large was edited: terraform.tfvars:1, false → true
+      terraform_data.spare[0] is created
+        count (main.tf:3) ← var.large
+      terraform_data.x is updated, because input changes
+        input ← var.large
+    "#);
 }
 
 #[test]
@@ -151,7 +175,19 @@ resource "terraform_data" "«a¦b»" {}
 }»
 --- m/main.tf
 resource "terraform_data" "one" {}
-resource "terraform_data" "two" {}"#), @"");
+resource "terraform_data" "two" {}"#), @r#"
+    4 changes from 3 causes.
+
+    Edit: terraform_data.a has moved to terraform_data.b
+      terraform_data.b gets a new address
+
+    Edit: terraform_data.old was removed: main.tf:1
+      terraform_data.old is destroyed
+
+    Edit: module.new was added: main.tf:1
+      module.new.terraform_data.one is created
+      module.new.terraform_data.two is created
+    "#);
 }
 
 #[test]
@@ -169,7 +205,18 @@ text
 more»
 --- large
 «a¦b»"#;
-    assert_snapshot!(why(&(source.to_owned() + &"x".repeat(300_000))), @"");
+    assert_snapshot!(why(&(source.to_owned() + &"x".repeat(300_000))), @r#"
+    3 changes from 3 causes.
+
+    Edit: large was edited
+      terraform_data.large is updated, because input changes
+
+    Edit: extra was edited
+      terraform_data.optional is updated, because input changes
+
+    Edit: a.tpl was edited
+      terraform_data.template is updated, because input changes
+    "#);
 }
 
 #[test]
@@ -183,7 +230,16 @@ data "archive_file" "code" {
 resource "terraform_data" "function" { input = filemd5(data.archive_file.code.output_path) }
 resource "terraform_data" "hash" { input = data.archive_file.code.output_md5 }
 --- code/index.js
-«one¦two»"#), @"");
+«one¦two»"#), @r#"
+    2 changes from 2 causes.
+
+    Edit: code.zip is made with other content
+      terraform_data.function is updated, because input changes
+
+    Edit: A file in code was edited
+      terraform_data.hash is updated, because input changes
+        input ← data.archive_file.code.output_md5
+    "#);
 }
 
 #[test]
@@ -195,7 +251,13 @@ data "http" "region" { url = "URL" }
 locals { images = { eu = "a", us = "b"«¦, ap = "c"» } }
 resource "terraform_data" "x" { input = lookup(local.images, data.http.region.response_body) }"#;
     let text = why_after(&hcl.replace("URL", &site.url("/region")), || site.put("/region", "us"));
-    assert_snapshot!(text, @"");
+    assert_snapshot!(text, @r#"
+    1 change from 1 cause.
+
+    Data: data.http.region answers otherwise
+      terraform_data.x is updated, because input changes
+        input ← data.http.region.response_body
+    "#);
 }
 
 #[test]
@@ -205,7 +267,16 @@ resource "terraform_data" "stamped" { input = timestamp() }
 resource "terraform_data" "edited" { input = «timestamp¦uuid»() }
 resource "terraform_data" "triggered" {
   lifecycle { replace_triggered_by = [terraform_data.edited] }
-}"#), @"");
+}"#), @r#"
+    3 changes from 2 causes.
+
+    Edit: input of terraform_data.edited was edited: main.tf:2, timestamp() → uuid()
+      terraform_data.edited is updated, because input changes
+      terraform_data.triggered is replaced, because terraform_data.edited changes
+
+    Unstable: input of terraform_data.stamped is new in every plan, because of timestamp() at main.tf:1. Use a value that stays, such as that of a time_static resource, or list the attribute in ignore_changes
+      terraform_data.stamped is updated, because input changes
+    "#);
 }
 
 #[test]
@@ -252,6 +323,19 @@ resource "local_file" "deleted" {
     work.write("answer", "two").write("terraform.tfvars", "size = 2");
     std::fs::remove_file(work.path("deleted")).unwrap();
     let text = work.furrow("plan -why").text();
-    assert_snapshot!(text[text.find("3 changes from").expect(&text)..], @"");
+    assert_snapshot!(text[text.find("3 changes from").expect(&text)..], @r#"
+    3 changes from 3 causes.
+
+    Edit: var.size is set by terraform.tfvars:1
+      terraform_data.edited is updated, because input changes
+        input ← var.size
+
+    Data: data.local_file.answer answers otherwise, "one" → "two"
+      terraform_data.data is updated, because input changes
+        input ← data.local_file.answer.content
+
+    Drift: local_file.deleted was deleted outside
+      local_file.deleted is created
+    "#);
     work.furrow("plan -why -json").exits(1).says("-why");
 }
