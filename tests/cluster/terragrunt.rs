@@ -276,6 +276,26 @@ fn a_units_module_may_be_downloaded_and_the_manifest_overrides_its_inputs() {
 }
 
 #[test]
+fn an_edit_to_a_units_module_is_applied_wherever_the_module_lies() {
+    let (ns, site) = (Stage::shared().namespace("tg-edit"), Site::start());
+    let (modules, live) = (Repository::new(&site, "modules"), Repository::new(&site, "live"));
+    let hcl = |word: &str| format!(r#"resource "terraform_data" "x" {{ input = "{word}" }}"#);
+    let source = |source: &str| format!(r#"terraform {{ source = "{source}" }}"#);
+    modules.commit(&[("main.tf", &hcl("one"))]);
+    live.commit(&[
+        ("module/main.tf", &hcl("one")),
+        ("near/terragrunt.hcl", &source("../module")),
+        ("far/terragrunt.hcl", &source(&format!("git::{}", modules.url))),
+    ]);
+    for (name, git, path) in [("near", &live, "module/main.tf"), ("far", &modules, "main.tf")] {
+        ns.workspace(name, from_git(&live, json!({"path": name, "apply": "Auto"})));
+        ns.ready(name);
+        git.commit(&[(path, &hcl("two"))]);
+        assert_says(&ns.reconcile(name), "Applied", &["1 to change"]);
+    }
+}
+
+#[test]
 fn a_units_module_has_the_files_that_terragrunt_copies_and_that_its_hooks_write() {
     let (ns, git) = (Stage::shared().namespace("tg-copy"), Repository::new(&Site::start(), "r"));
     ns.grant(json!({"provisioners": ["local-exec"]}));

@@ -242,15 +242,49 @@ resource "terraform_data" "hash" { input = data.archive_file.code.output_md5 }
     "#);
 }
 
-#[test]
-fn an_edit_that_changes_no_plan_takes_no_blame_for_what_a_data_source_does() {
+/// As [`why`], with `data.http.region` as the first line. It answers `eu`, and then `us`.
+fn why_with_new_answer(source: &str) -> String {
     let site = Site::plain();
     site.put("/region", "eu");
-    let hcl = r#"
-data "http" "region" { url = "URL" }
+    let data = format!(r#"data "http" "region" {{ url = "{}" }}"#, site.url("/region"));
+    why_after(&(data + source), || site.put("/region", "us"))
+}
+
+#[test]
+fn pinning_what_a_data_source_now_answers_is_an_edit() {
+    assert_snapshot!(why_with_new_answer(r#"
+resource "terraform_data" "x" { input = «data.http.region.response_body¦"us"» }"#), @r#"
+    1 change from 1 cause.
+
+    Edit: input of terraform_data.x was edited: main.tf:2, data.http.region.response_body → "us"
+      terraform_data.x is updated, because input changes
+    "#);
+}
+
+#[test]
+fn a_zip_of_a_data_sources_answer_changes_with_that_and_not_with_a_comment() {
+    assert_snapshot!(why_with_new_answer(r#"«¦ # A comment.»
+data "archive_file" "code" {
+  type                    = "zip"
+  source_content          = data.http.region.response_body
+  source_content_filename = "region"
+  output_path             = "${path.module}/code.zip"
+}
+resource "terraform_data" "function" { input = filemd5(data.archive_file.code.output_path) }"#), @r#"
+    1 change from 1 cause.
+
+    Data: ./code.zip is made with other content
+      terraform_data.function is updated, because input changes
+    "#);
+}
+
+#[test]
+fn an_edit_that_changes_no_plan_takes_no_blame_for_what_a_data_source_does() {
+    let text = why_with_new_answer(
+        r#"
 locals { images = { eu = "a", us = "b"«¦, ap = "c"» } }
-resource "terraform_data" "x" { input = lookup(local.images, data.http.region.response_body) }"#;
-    let text = why_after(&hcl.replace("URL", &site.url("/region")), || site.put("/region", "us"));
+resource "terraform_data" "x" { input = lookup(local.images, data.http.region.response_body) }"#,
+    );
     assert_snapshot!(text, @r#"
     1 change from 1 cause.
 

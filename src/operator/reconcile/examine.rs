@@ -49,13 +49,16 @@ pub async fn examine(
     let (mut causes, are_inputs_known) = find(run, record, desired, made).await?;
     instability::mark(record, &mut causes.attribution, run.interval, Timestamp::now());
     let found = causes.attribution.causes();
+    let has_same_digest = record.settled_inputs.as_ref() == Some(&desired.digest);
     let is_asked = match are_inputs_known {
         true => found.iter().any(|cause| cause.follows_apply()),
-        // A commit may have changed a file that was read, and nobody can tell any more.
-        false => {
-            record.settled_inputs.as_ref() != Some(&desired.digest)
-                || found.iter().any(|it| *it != Cause::Drift)
+        // What release 0.1.0 has reported stays reported, and holds an edit that may contain it.
+        false if has_same_digest && record.reported_repair.is_some() => {
+            causes.attribution.doubt_edits();
+            found.iter().any(|cause| cause.follows_apply())
         }
+        // A commit may have changed a file that was read, and nobody can tell any more.
+        false => !has_same_digest || found.iter().any(|it| *it != Cause::Drift),
     };
     let surroundings = Surroundings {
         dir: loaded.context.dir.clone(),
@@ -105,10 +108,9 @@ async fn find(
             let now = Settled::of(&run.spec, loaded, plan, upstreams, &record.key).await;
             Since::between(then, &now, loaded, plan).await
         }
-        // Release 0.1.0 kept only a digest. What it has reported stays reported, at any later commit.
+        // Release 0.1.0 kept only a digest and the revision.
         None => {
-            let is_same_source = record.settled_revision.as_ref() == Some(&loaded.revision)
-                || record.reported_repair.is_some();
+            let is_same_source = record.settled_revision.as_ref() == Some(&loaded.revision);
             (record.settled_inputs.as_ref() == Some(&desired.digest) && is_same_source)
                 .then(Since::default)
         }

@@ -40,9 +40,22 @@ pub fn mark(
         planned_again.insert(exact);
         planned.insert(name);
     }
+    mark_outputs(attribution);
     record.planned_again.retain(|it| planned_again.contains(it));
     let oldest = now.checked_sub(IN_A_ROW.max(3 * interval)).unwrap_or(Timestamp::MIN);
     record.corrections.retain(|name, it| planned.contains(name) || it.last >= oldest);
+}
+
+/// Where every object's change is unstable, the outputs can only follow those.
+fn mark_outputs(attribution: &mut Attribution) {
+    let is_object = |subject: &Subject| matches!(subject, Subject::Object(..));
+    let of_objects = attribution.items().filter(|(subject, _)| is_object(subject));
+    if BTreeSet::from_iter(of_objects.flat_map(|(_, it)| it.causes())) == [Cause::Unstable].into() {
+        let all = attribution.attributes_mut();
+        for (_, output) in all.filter(|(_, it)| it.causes == [Cause::Drift].into()) {
+            output.causes = [Cause::Unstable].into();
+        }
+    }
 }
 
 /// Counts the changes of a plan that has been applied although nobody asked for it or approved it.

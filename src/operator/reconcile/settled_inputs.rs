@@ -59,7 +59,7 @@ pub async fn keep(
         let stored = async {
             let mut settled = Settled::of(&run.spec, loaded, plan, upstreams, &record.key).await;
             if matches!(evidence, Evidence::DataIsPending) {
-                settled.keep_only_links_of(load(run, record).await?.as_ref());
+                settled.leave_out_new_links(load(run, record).await?.as_ref(), plan);
             }
             store(run, record, settled).await
         };

@@ -93,6 +93,15 @@ impl Attribution {
         items.flat_map(|(subject, item)| item.attributes.iter_mut().map(move |it| (subject, it)))
     }
 
+    /// Has every edit count as drift too, where nobody can tell the two apart.
+    pub fn doubt_edits(&mut self) {
+        for (_, attribute) in
+            self.attributes_mut().filter(|(_, it)| it.causes.contains(&Cause::Edit))
+        {
+            attribute.causes.insert(Cause::Drift);
+        }
+    }
+
     pub fn causes(&self) -> BTreeSet<Cause> {
         self.0.values().flat_map(Item::causes).collect()
     }
@@ -144,6 +153,7 @@ fn compare(replays: &Replays, subject: &Subject, are_known: bool) -> Option<Item
         (*cause, plan.as_ref().and_then(|it| Planned::by(it, subject)).unwrap_or(unchanged))
     });
     let earlier = Vec::from_iter(earlier);
+    let with_old_data = replays.with_old_data.as_ref().and_then(|it| Planned::by(it, subject));
     let drift = planned.change.and_then(|change| drift_of(&replays.plan, change));
     let outside = drift.map(Drift::changed_paths).unwrap_or_default();
     let attribute = |path: Path| {
@@ -151,6 +161,13 @@ fn compare(replays: &Replays, subject: &Subject, are_known: bool) -> Option<Item
         for (cause, next) in &earlier {
             causes.extend((!last.agrees_with(next, &path, *cause)).then_some(*cause));
             last = *next;
+        }
+        // The new inputs want this whatever the data sources answer.
+        let is_pinned =
+            with_old_data.is_some_and(|it| planned.agrees_with(&it, &path, Cause::Data));
+        if is_pinned && causes.remove(&Cause::Data) && causes.is_empty() {
+            let inputs = earlier.iter().map(|(cause, _)| *cause);
+            causes.extend(inputs.filter(|it| *it != Cause::Request).take(1));
         }
         let touched = Vec::from_iter(outside.iter().filter(|it| overlap(it, &path)));
         let is_left = !last.agrees_with(&unchanged, &path, Cause::Drift);
@@ -260,12 +277,13 @@ impl<'a> Planned<'a> {
     fn agrees_with(&self, earlier: &Self, path: &Path, step: Cause) -> bool {
         let [ours, theirs] = [self, earlier].map(|it| part_of(it.after, path).unmarked_deep());
         let is_same_value = ours == theirs || alike(&ours, &theirs) && self.change.is_some();
-        // An edit may change only where an unknown value comes from, or what a provisioner runs.
+        // A step may change only where an unknown value comes from, or what a provisioner runs.
         let is_same_plan = self.action == earlier.action
             && self.after.unmarked_deep() == earlier.after.unmarked_deep();
         let is_redone =
             is_same_plan && self.action != Action::NoOp && self.origin != earlier.origin;
-        if step == Cause::Edit && (is_redone || path.is_empty() && self.is_rebound()) {
+        let is_rebound = step == Cause::Edit && path.is_empty() && self.is_rebound();
+        if is_rebound || is_redone && step != Cause::Drift {
             return false;
         }
         match path.is_empty() {

@@ -1,6 +1,7 @@
 //! Traces each changed attribute to its roots, and masks what it finds.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
 
 use super::Causes;
 use super::attribution::{Attribute, Item, Planned, Subject, overlap};
@@ -19,6 +20,8 @@ use crate::workspace::changes::spell;
 const MAX_CHANGES: usize = 10_000;
 const MAX_ATTRIBUTES: usize = 20;
 const MAX_WAYS: usize = 8;
+/// The state is locked meanwhile. After this time, changes get their causes and no ways back.
+const TIME_LIMIT: Duration = Duration::from_secs(10);
 
 /// A trace before its roots have numbers.
 struct Sketch<'a> {
@@ -37,7 +40,8 @@ enum Ending {
 
 /// It blocks, and may take seconds for a plan of thousands of changes.
 pub fn explain(causes: &Causes, surroundings: &Surroundings) -> Explanation {
-    let explainer = Explainer { causes, roots: Roots::new(causes, surroundings) };
+    let (roots, deadline) = (Roots::new(causes, surroundings), Instant::now() + TIME_LIMIT);
+    let explainer = Explainer { causes, roots, deadline };
     let mut items =
         Vec::from_iter(causes.attribution.items().filter(|(_, it)| !it.causes().is_empty()));
     let omitted = items.drain(items.len().min(MAX_CHANGES)..).count();
@@ -95,6 +99,7 @@ pub fn explain(causes: &Causes, surroundings: &Surroundings) -> Explanation {
 struct Explainer<'a> {
     causes: &'a Causes,
     roots: Roots<'a>,
+    deadline: Instant,
 }
 
 impl<'a> Explainer<'a> {
@@ -146,7 +151,9 @@ impl<'a> Explainer<'a> {
         let compared = self.causes.replays.around(cause).map(|(now, then)| (now, Some(then)));
         // With the settled inputs at hand, a line that a comparison does not find was not edited.
         let may_be_line = cause == Cause::Edit && self.causes.since.is_none();
-        for (now, then) in compared.chain([(evaluation, None)]) {
+        for (now, then) in
+            compared.chain([(evaluation, None)]).take_while(|_| Instant::now() < self.deadline)
+        {
             let declared = planned
                 .change
                 .filter(|_| attribute.path.is_empty() && (then.is_some() || may_be_line));
@@ -195,11 +202,8 @@ impl<'a> Explainer<'a> {
         if has_cause && Planned::by(plan, &subject).is_some_and(is_changing) {
             return Some(Ending::Change(subject, path.to_vec()));
         }
-        let drift = plan
-            .drift
-            .iter()
-            .find(|it| it.address == *address)
-            .filter(|_| cause == Cause::Drift)?;
+        let at = plan.drift.binary_search_by(|it| it.address.cmp(address)).ok();
+        let drift = &plan.drift[at.filter(|_| cause == Cause::Drift)?];
         let changed = drift.changed_paths().into_iter().find(|it| overlap(it, path))?;
         Some(Ending::Root(self.roots.changed_outside(drift, &changed)))
     }
@@ -311,7 +315,10 @@ fn provider(tracer: &mut Tracer<'_>, change: &Change, path: &[Step]) -> Option<(
     };
     let bodies = (&now.body, then.map(|it| &it.body));
     tracer.by_way_of(format!("provider.{}", now.name), Some(&now.span), |it| {
-        it.body(&sites, bodies, &path)
+        // Its other arguments may be keys that nothing marks.
+        let first = path.first().and_then(Step::name);
+        let is_public = first.is_some_and(|it| matches!(&**it, "default_tags" | "region"));
+        it.hiding(!is_public, |it| it.body(&sites, bodies, &path));
     });
     Some(())
 }

@@ -68,8 +68,11 @@ pub(super) enum Content {
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(super) struct Unit {
-    /// All that a person edits.
+    /// The files that it has read one by one, and the manifest's variables.
     pub sources: String,
+    /// The revisions of the source and of the module. They stand for the module's files, and for
+    /// whatever a command has read.
+    pub revisions: String,
     /// The outputs of its dependencies.
     pub outputs: String,
 }
@@ -103,15 +106,19 @@ impl Settled {
             let (mut sources, mut outputs) = (Digest::new(key, "unit"), Digest::new(key, "unit"));
             sources.json(&(&unit_files, &spec.vars, &spec.var_files, &selections.modules));
             sources.json(&Vec::from_iter(given_texts(loaded)));
-            // Nobody can tell which files a command reads.
-            sources.json(&unit.has_run_commands().then_some(&loaded.revision));
+            let mut revisions = Digest::new(key, "unit");
+            revisions.json(&(&loaded.revision, &unit.module_revision));
             Self::add_outputs(
                 outputs.json(&loaded.fetched.outputs),
                 loaded,
                 plan,
                 &Upstreams::new(),
             );
-            Unit { sources: sources.finish(), outputs: outputs.finish() }
+            Unit {
+                sources: sources.finish(),
+                revisions: revisions.finish(),
+                outputs: outputs.finish(),
+            }
         });
         let paths = evaluation.files.keys().map(|call| call.path.clone());
         let is_generated = |path: &String| {
@@ -144,11 +151,17 @@ impl Settled {
         }
     }
 
-    /// Leaves out the states that `earlier` did not read through a link. A change that they have
-    /// caused before is reported, and must not be applied because a link has come.
-    pub fn keep_only_links_of(&mut self, earlier: Option<&Self>) {
+    /// Leaves out the states that `earlier` did not read through a link, and that have news for `plan`.
+    /// A change that they have caused is reported, and must not be applied because a link has come.
+    pub fn leave_out_new_links(&mut self, earlier: Option<&Self>, plan: &Plan) {
         let linked = earlier.map_or(&[][..], |it| &it.remote_states);
-        self.remote_states.retain(|(address, _)| linked.iter().any(|(it, _)| it == address));
+        let is_as_stored = |address: &AbsInstance| {
+            let read = plan.evaluation.as_ref().and_then(|it| it.reads.get(address));
+            read.is_some_and(|it| it.stored.as_ref().is_some_and(|old| old.same_as(&it.answer)))
+        };
+        self.remote_states.retain(|(address, _)| {
+            linked.iter().any(|(it, _)| it == address) || is_as_stored(address)
+        });
     }
 }
 

@@ -9,7 +9,7 @@ use crate::addr::{AbsInstance, Name, Provider};
 use crate::api::Cause;
 use crate::config::Config;
 use crate::engine::{DataRead, Evaluation, Plan};
-use crate::lang::functions::FileAnswers;
+use crate::lang::functions::{FileAnswers, clean_path};
 use crate::value::{Type, Value};
 use crate::workspace::blocking;
 use crate::workspace::fetch::Output;
@@ -20,6 +20,8 @@ use crate::workspace::load::Loaded;
 pub struct Since {
     /// In the order in which they are put back.
     pub(super) rewinds: Vec<(Cause, Rewind)>,
+    /// Earlier answers about the files that data sources make, such as zips, by their makers.
+    pub(super) made_files: BTreeMap<AbsInstance, FileAnswers>,
     /// An edited path for each instance that hands one to its provider or its provisioners.
     pub(super) edited_files: BTreeMap<AbsInstance, String>,
     /// The old and the new version of each provider that has another.
@@ -68,8 +70,8 @@ impl Since {
         let of_inputs = match then.unit.as_ref().zip(now.unit.as_ref()) {
             Some((then, now)) if then.sources != now.sources => Cause::Edit,
             Some((then, now)) if then.outputs != now.outputs => Cause::Upstream,
-            Some(_) => Cause::Data,
-            None => Cause::Edit,
+            Some((then, now)) if then.revisions == now.revisions => Cause::Data,
+            _ => Cause::Edit,
         };
         if then.snapshot != now.snapshot {
             rewinds.entry(of_inputs).or_default().config = Some(then.snapshot.load().ok()?.into());
@@ -98,8 +100,9 @@ impl Since {
             };
             rewinds.entry(cause).or_default().answers.insert(address.clone(), answer);
         }
-        // A file that a data source makes, such as a zip, changes with whatever else has changed.
+        // A generated file whose maker is not known changes with whatever else has changed.
         let of_generated = rewinds.keys().next().copied().unwrap_or(Cause::Data);
+        let mut made_files = BTreeMap::<AbsInstance, FileAnswers>::new();
         let present = BTreeMap::from_iter(now.files.iter().map(|(call, it)| (call, it)));
         for (call, old) in then.files.iter().filter(|(call, old)| present.get(call) != Some(&old)) {
             let value = match old {
@@ -107,8 +110,12 @@ impl Since {
                 Content::Digest(_) => Value::unknown(Type::String),
             };
             let is_generated = [then, now].iter().any(|it| it.generated.contains(&call.path));
-            let cause = if is_generated { of_generated } else { Cause::Edit };
-            rewinds.entry(cause).or_default().files.insert(call.clone(), value);
+            let files = match maker_of(evaluation, &call.path).filter(|_| is_generated) {
+                Some(maker) => made_files.entry(maker.clone()).or_default(),
+                None if is_generated => &mut rewinds.entry(of_generated).or_default().files,
+                None => &mut rewinds.entry(Cause::Edit).or_default().files,
+            };
+            files.insert(call.clone(), value);
         }
         let upgrades = now.providers.iter().filter_map(|(provider, new)| {
             let old = then.providers.get(provider).filter(|old| *old != new)?;
@@ -116,6 +123,7 @@ impl Since {
         });
         Some(Self {
             rewinds: rewinds.into_iter().collect(),
+            made_files,
             edited_files,
             upgrades: upgrades.collect(),
             has_new_environment,
@@ -126,6 +134,15 @@ impl Since {
 
 fn remote_state<'a>(settled: &'a Settled, address: &AbsInstance) -> Option<&'a Output> {
     settled.remote_states.iter().find(|(it, _)| it == address).map(|(_, outputs)| outputs)
+}
+
+/// The data source that was told to write the file at `path`.
+fn maker_of<'a>(evaluation: &'a Evaluation, path: &str) -> Option<&'a AbsInstance> {
+    let writes = |read: &DataRead| {
+        let written = read.arguments.get("output_path").and_then(Value::as_str);
+        written.is_some_and(|it| clean_path(it.as_ref()) == clean_path(path.as_ref()))
+    };
+    evaluation.reads.iter().find(|(_, read)| writes(read)).map(|(address, _)| address)
 }
 
 /// An answer that the state lacks is unknown, so all that depends on it counts as changed.

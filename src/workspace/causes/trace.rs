@@ -88,7 +88,11 @@ impl<'a> Tracer<'a> {
     pub fn instance(&mut self, address: &AbsInstance, path: &[Step]) -> Option<()> {
         let sites = self.both(|it| it.instance(address))?;
         let bodies = self.both(|it| Some(&it.config.resource(&address.config())?.body))?;
-        self.body(&sites, bodies, path);
+        // Only the schema says which arguments are sensitive, and it marks the object alone.
+        let object = sites.0.value(&Subject::Resource(address.resource.clone()));
+        let object = object.map(|it| part_of(&part_of(&it, &step_to(&address.key)), path));
+        let hides = object.is_some_and(|it| it.deep_marks().hides());
+        self.hiding(hides, |it| it.body(&sites, bodies, path));
         Some(())
     }
 
@@ -250,18 +254,17 @@ impl<'a> Tracer<'a> {
             let then = sites.1.as_ref().and_then(|it| it.module.outputs.get(name));
             let (exprs, path) =
                 ((&output.expr, then.map(|it| &it.expr)), path.get(1..).unwrap_or_default());
-            let was_hidden = self.is_hidden;
-            self.is_hidden |= output.sensitive;
-            match module.steps().last() {
-                None => self.expression(&sites, exprs, path),
+            let follow = |it: &mut Self| it.expression(&sites, exprs, path);
+            self.hiding(output.sensitive, |it| match module.steps().last() {
+                None => follow(it),
                 Some(call) => {
-                    let name = format!("module.{}.{name}", call.name);
-                    self.by_way_of(name, Some(&output.span), |it| {
-                        it.expression(&sites, exprs, path)
-                    });
+                    it.by_way_of(
+                        format!("module.{}.{name}", call.name),
+                        Some(&output.span),
+                        follow,
+                    );
                 }
-            }
-            self.is_hidden = was_hidden;
+            });
         }
         Some(())
     }
@@ -309,6 +312,14 @@ impl<'a> Tracer<'a> {
         self.way.push((name.to_string(), span.cloned()));
         work(self);
         self.way.pop();
+    }
+
+    /// If it `hides`, no value that `work` comes to is quoted.
+    pub fn hiding(&mut self, hides: bool, work: impl FnOnce(&mut Self)) {
+        let was_hidden = self.is_hidden;
+        self.is_hidden |= hides;
+        work(self);
+        self.is_hidden = was_hidden;
     }
 
     fn end(&mut self, end: End) {

@@ -51,10 +51,6 @@ impl Hooks {
         })
     }
 
-    pub(super) fn is_empty(&self) -> bool {
-        self.hooks.is_empty()
-    }
-
     /// Runs the hooks that come before the unit's files are copied, and says whether there are any.
     pub(super) async fn before_copying(&self, terms: &Terms) -> Result<bool, Failure> {
         within_terms(terms, "A hook", self.around(&UNIT_STEPS, terms)).await??;

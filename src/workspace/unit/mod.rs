@@ -70,6 +70,8 @@ pub struct Staged {
     /// The states that the unit's dependencies were read from.
     pub reads: Vec<StateRead>,
     pub(super) module_dir: PathBuf,
+    /// The revision of the module, if it was downloaded.
+    pub(super) module_revision: Option<String>,
     unit: Unit,
 }
 
@@ -144,9 +146,10 @@ pub(super) fn stage(mut site: Site<'_>) -> Result<Staged, Failure> {
     }
     let mut hooks = Hooks::new(&site, std::mem::take(&mut unit.hooks), &unit.inputs)?;
     let has_run_hooks = Handle::current().block_on(hooks.before_copying(site.terms))?;
-    let module_dir = module::write_out(&mut site, &unit, has_run_hooks || unit.has_run_commands)?;
+    let (module_dir, module_revision) =
+        module::write_out(&mut site, &unit, has_run_hooks || unit.has_run_commands)?;
     Handle::current().block_on(hooks.before_planning(&module_dir, site.terms))?;
-    Ok(Staged { hooks, reads, module_dir, unit })
+    Ok(Staged { hooks, reads, module_dir, module_revision, unit })
 }
 
 impl Site<'_> {
@@ -164,11 +167,6 @@ impl Staged {
             }
         }
         Ok(true)
-    }
-
-    /// Whether `run_cmd` or a hook may have had a part in the unit's module or variables.
-    pub(super) fn has_run_commands(&self) -> bool {
-        self.unit.has_run_commands || !self.hooks.is_empty()
     }
 
     /// Adds the unit's `inputs`, which every other source overrides.

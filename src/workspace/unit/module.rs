@@ -36,12 +36,13 @@ enum Origin {
     Downloaded(Checkout),
 }
 
-/// Returns the module's folder. If `is_touched`, a command may have written to the unit's folder.
+/// Returns the module's folder, and its revision if it was downloaded. If `is_touched`, a command may
+/// have written to the unit's folder.
 pub(super) fn write_out(
     site: &mut Site<'_>,
     unit: &Unit,
     is_touched: bool,
-) -> Result<PathBuf, Failure> {
+) -> Result<(PathBuf, Option<String>), Failure> {
     let origin = match &unit.source {
         None => Origin::Local { copied: site.files.root.clone(), root: site.files.root.clone() },
         Some(source) => locate(site, source).map_err(|it| it.context(&source.span))?,
@@ -89,8 +90,10 @@ pub(super) fn write_out(
     let top = site.directory.nest(package, &files, local_rules).map_err(cannot_write)?;
     let module = clean_path(&top.join(root));
     source.provide(&module).map_err(cannot_write)?;
+    let mut revision = None;
     if let Origin::Downloaded(checkout) = &origin {
         site.directory.retries.extend(checkout.retry.clone());
+        revision = Some(checkout.revision.clone());
     }
     let has_own = |it: &Path| it.join(root).is_dir();
     let in_cluster = |name: &String| Path::new(name).starts_with(root);
@@ -98,7 +101,7 @@ pub(super) fn write_out(
         let message = format!("terraform.source: the source has no directory {root:?}");
         return Err(Reason::InvalidSpec.because(message));
     }
-    Ok(module)
+    Ok((module, revision))
 }
 
 fn locate(site: &mut Site<'_>, source: &Setting) -> Result<Origin, Failure> {
