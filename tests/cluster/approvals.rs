@@ -47,7 +47,9 @@ fn an_approval_is_void_once_the_world_has_changed_or_it_has_been_used() {
     logs.set_days(30);
     let again = ns.reconcile("w");
     assert_eq!((reason(&again), logs.days()), ("DriftDetected", Some(30)));
-    assert_eq!(again["plan"]["changes"], next["plan"]["changes"]);
+    let mut changes = next["plan"]["changes"].clone();
+    changes[0]["causes"] = json!(["Drift"]);
+    assert_eq!(again["plan"]["changes"], changes);
 }
 
 #[test]

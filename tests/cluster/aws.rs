@@ -84,7 +84,7 @@ fn a_workspace_lives_its_whole_life() {
     let drifted = ns.reconcile("web");
     assert!(has_condition(&drifted, "Ready", "True") && has_condition(&drifted, "Drifted", "True"));
     let attributes = ["tags.Owner", "tags_all.Owner"];
-    let report = json!([{"address": "aws_vpc.main", "action": "Update", "attributes": attributes}]);
+    let report = json!([{"address": "aws_vpc.main", "action": "Update", "attributes": attributes, "causes": ["Drift"]}]);
     assert_eq!(drifted["drift"]["resources"], report);
     ns.edit("web", inline(&format!("{VPC}{SUBNET}"), json!({})));
     assert_says(&ns.held("web"), "AwaitingApproval", &["undo changes made outside"]);

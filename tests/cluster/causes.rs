@@ -141,6 +141,7 @@ output "id" { value = terraform_data.this.id }
         json!({"subject": "Release 43", "author": "김하늘"})
     );
     user.furrow("history w").ok().says("김하늘").says("Release 43");
+    user.furrow("why w").ok().says(r#""42" → "43", in "#).says("Release 43");
 }
 
 #[test]

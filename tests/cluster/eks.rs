@@ -111,7 +111,10 @@ fn both_providers_log_in_as_the_workspaces_identities() {
     // Helm takes a release that it may not read for one that is gone.
     eks.kubectl("delete clusterrolebinding deploy").ok();
     let drift = ns.reconcile("w")["drift"]["resources"].take();
-    assert_eq!(drift, json!([{"address": "helm_release.a", "action": "Create"}]));
+    assert_eq!(
+        drift,
+        json!([{"address": "helm_release.a", "action": "Create", "causes": ["Drift"]}])
+    );
     eks.kubectl("delete clusterrolebinding own").ok();
     assert_says(&ns.reconcile("w"), "PlanFailed", &["AKIAOWN"]);
 }

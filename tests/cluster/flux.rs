@@ -144,6 +144,11 @@ fn a_commit_starts_a_plan_only_if_it_touches_what_was_read() {
     source.announce(&source.pack("first", &files));
     ns.workspace("w", from_flux("GitRepository"));
     ns.ready("w");
+    // The start of the watch on a kind of source asks for a check. It has started once a commit arrives.
+    let warm_up = source.pack("second", &files);
+    source.announce(&warm_up);
+    ns.status("w", |it| it["lastAppliedRevision"] == warm_up["revision"]);
+    ns.reconcile("w");
     let commits = [
         ("README.md", "two", None),
         ("app/README.md", "two", None),

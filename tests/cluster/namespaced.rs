@@ -122,6 +122,7 @@ fn each_alert_finds_its_workspace_and_each_panel_has_data() {
     finds(query_of("FurrowWorkspaceStalled"), "stalled");
     finds(query_of("FurrowWorkspaceNotReady"), "failing");
     finds(query_of("FurrowWorkspaceDrifted"), "drifted");
+    finds(query_of("FurrowWorkspaceUnstable"), "unstable");
     finds(query_of("FurrowApprovalWaiting"), "held");
     let overdue = query_of("FurrowCheckOverdue");
     assert_eq!(found(overdue), [""; 0]);
@@ -158,6 +159,15 @@ fn the_metrics_that_are_served_are_those_that_are_documented() {
 }
 
 fn workspaces_in_every_state(ns: &Namespace) {
+    let publish = |word| {
+        let outputs = json!({"word": {"type": "string", "value": word}});
+        let state = json!({"version": 4, "serial": 1, "lineage": "l", "outputs": outputs});
+        Moto::shared().put_object("monitored", &state.to_string());
+    };
+    publish("one");
+    ns.credentials(Moto::shared());
+    let drifting = remote_state("up", "monitored")
+        + r#"resource "terraform_data" "x" { input = data.terraform_remote_state.up.outputs.word }"#;
     let restless = r#"resource "terraform_data" "x" { input = uuid() }"#;
     for (name, hcl, mut more) in [
         ("hourly", DATA, json!({"interval": "1h"})),
@@ -165,7 +175,8 @@ fn workspaces_in_every_state(ns: &Namespace) {
         ("suspended", "locals {", json!({})),
         ("held", DATA, json!({"apply": "Manual"})),
         ("failing", DATA, json!({"varsFrom": [{"secretRef": {"name": "absent"}}]})),
-        ("drifted", restless, json!({})),
+        ("unstable", restless, json!({})),
+        ("drifted", &drifting, json!({"credentials": {"secretRef": {"name": "aws"}}})),
     ] {
         more.as_object_mut().unwrap().entry("interval").or_insert(json!("1d"));
         ns.workspace(name, inline(hcl, more));
@@ -173,5 +184,6 @@ fn workspaces_in_every_state(ns: &Namespace) {
     ns.stalled("suspended");
     ns.edit("suspended", json!({"suspend": true}));
     ns.ready("drifted");
+    publish("two");
     ns.reconcile("drifted");
 }

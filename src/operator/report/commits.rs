@@ -31,11 +31,16 @@ pub async fn credit(
     if explanation.roots.iter().all(|root| root.file.is_none()) {
         return;
     }
-    let commits = ask(log, Log::recent).await.unwrap_or_default();
+    // If there is only one commit since, it has made every edit, and no history has to be fetched.
+    let is_next = ask(log, Log::parent).await.flatten().is_some_and(|it| settled.ends_with(&it));
+    let commits = match is_next {
+        true => Vec::from_iter(ask(log, Log::head).await.flatten()),
+        false => ask(log, Log::recent).await.unwrap_or_default(),
+    };
     explanation.credit(|file| {
         let newer = commits.iter().take_while(|commit| !settled.ends_with(&commit.id));
         let name = |it: &Commit| format!("{:.7} {:?}", it.id, shown(&it.subject, redactor));
-        let mut names = Vec::from_iter(newer.filter(|commit| commit.touches(file)).map(name));
+        let mut names = Vec::from_iter(newer.filter(|it| is_next || it.touches(file)).map(name));
         if names.len() > MAX_NAMED {
             names.truncate(MAX_NAMED);
             names.push("an earlier commit".into());

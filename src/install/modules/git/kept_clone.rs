@@ -7,7 +7,7 @@ use std::path::Path;
 
 use url::Url;
 
-use super::log::head_key;
+use super::log::{head_key, parent_key};
 use super::{Git, Submodules, cannot_get};
 use crate::install::Session;
 use crate::install::cache::Key;
@@ -29,17 +29,21 @@ impl Session {
         commit: &str,
         files: &Path,
     ) -> Result<()> {
-        let (roots, head) = (&self.installer.roots, head_key(clone, commit));
+        let roots = &self.installer.roots;
+        let (head, parent) = (head_key(clone, commit), parent_key(clone, commit));
         roots.update(clone, |clone| {
             let is_kept = clone.exists();
             let mut git = self.git(url, clone)?;
             // A new hard link changes a file's ctime, which Git would take for an edit.
             git.set("core.trustctime", "false");
             let moved = self.following(url, git, |git| {
-                git.move_to(commit, is_kept).and_then(|()| git.log_of("HEAD", &["-1"]))
+                git.move_to(commit, is_kept)?;
+                // Only the raw form names a parent that the clone lacks.
+                Ok((git.log_of("HEAD", &["-1"])?, git.log_of("HEAD", &["-1", "--format=raw"])?))
             });
-            let text = moved.map_err(cannot_get(url))?;
+            let (text, raw) = moved.map_err(cannot_get(url))?;
             roots.remember(&head, || Ok(text))?;
+            roots.remember(&parent, || Ok(raw))?;
             tree::share(clone, files)?;
             if is_worth_keeping(clone)? { Ok(()) } else { tree::remove(clone) }
         })?;

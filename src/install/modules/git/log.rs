@@ -39,6 +39,14 @@ impl Log {
         kept.map_or_else(|| self.recent(), |text| parse(&text)).into_iter().next()
     }
 
+    /// The id of its first parent. It asks no server.
+    pub fn parent(&self) -> Option<String> {
+        let entry = self.session.installer.roots.get(&parent_key(&self.clone, &self.commit))?;
+        let raw = fs::read_to_string(entry.join("text")).ok()?;
+        let mut header = raw.lines().take_while(|line| !line.is_empty());
+        header.find_map(|line| line.strip_prefix("parent ")).map(String::from)
+    }
+
     /// The last commits on the way along first parents, the newest first. They are fetched once.
     pub fn recent(&self) -> Vec<Commit> {
         let (roots, key) =
@@ -97,6 +105,10 @@ impl Git {
 
 pub(super) fn head_key(clone: &Key, commit: &str) -> Key {
     Key::new(&["commit", clone.as_str(), commit])
+}
+
+pub(super) fn parent_key(clone: &Key, commit: &str) -> Key {
+    Key::new(&["parent", clone.as_str(), commit])
 }
 
 /// No field is empty, as the format ends the two that might be with `>`. So an empty one starts a commit.
