@@ -1,10 +1,12 @@
 //! What a commit to the README costs 200 Workspaces that have one repository as their Flux source.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use futures::StreamExt;
 use kube::ResourceExt;
 use serde_json::{Value, json};
+use tokio::time::sleep;
 
 use crate::check::NETWORK;
 use crate::client::Client;
@@ -45,10 +47,15 @@ pub async fn run() -> bool {
         client.apply(&ns.name, &format!("w{n}"), spec).await;
     }
     until_all_are_at(&client, &first).await;
+    // The start of the watch on the source has asked for a second check of the first Workspaces.
+    while metric(&stage.operator.metrics(), "furrow_runs_waiting") > 0. {
+        sleep(Duration::from_secs(1)).await;
+    }
+    sleep(Duration::from_secs(5)).await;
 
     let cpu = || measure::cpu(&measure::with_descendants(stage.operator.process().pid()));
     let plans = || metric(&stage.operator.metrics(), "furrow_runs_total");
-    let (plans_before, mut most) = (plans(), std::time::Duration::ZERO);
+    let (plans_before, mut most) = (plans(), Duration::ZERO);
     for artifact in (1..=COMMITS).map(commit) {
         let before = cpu();
         source.announce(&artifact);
