@@ -324,3 +324,30 @@ impl Attribute {
         self.causes.contains(&Cause::Unstable)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::addr::{Provider, ProviderConfig};
+    use crate::value::json::decode_plain;
+
+    #[test]
+    fn a_plan_undoes_drift_only_where_it_takes_the_change_back() {
+        let check = |found: &str, planned: &str| {
+            let drift = Drift {
+                address: "a.b".parse().unwrap(),
+                moved_from: None,
+                provider: ProviderConfig::default_for(Provider::builtin()),
+                before: decode_plain(r#"{"a": 1, "b": [1]}"#).unwrap(),
+                after: decode_plain(found).unwrap(),
+            };
+            let planned = decode_plain(planned).unwrap();
+            drift.changed_paths().iter().any(|path| undoes(&drift, &planned, path))
+        };
+        assert!(check(r#"{"a": 2, "b": [1]}"#, r#"{"a": 1, "b": [5]}"#));
+        assert!(check(r#"{"a": 1, "b": [1, 2]}"#, r#"{"a": 1, "b": [1, 3]}"#));
+        assert!(check("null", r#"{"a": 1, "b": [1]}"#));
+        assert!(!check(r#"{"a": 2, "b": [1]}"#, r#"{"a": 2, "b": [5]}"#));
+        assert!(!check(r#"{"a": 2, "b": [1]}"#, r#"{"a": 3, "b": [1]}"#));
+    }
+}
