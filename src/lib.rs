@@ -40,6 +40,8 @@ pub mod api;
 
 pub mod workspace;
 
+pub mod forge;
+
 pub mod operator;
 
 pub mod kubectl;

@@ -5,6 +5,7 @@
 mod backend;
 mod client;
 pub mod condition;
+mod forge;
 mod guarded;
 mod module;
 mod policy;
@@ -16,6 +17,7 @@ mod workspace;
 
 pub use backend::*;
 pub use client::{answered, connect, is_namespace_terminating, is_refusal};
+pub use forge::ForgeKind;
 pub use guarded::Guarded;
 pub use module::*;
 pub use policy::*;

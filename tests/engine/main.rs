@@ -10,6 +10,7 @@ mod differential;
 mod embedded;
 mod files;
 mod fingerprints;
+mod forges;
 mod installing;
 mod layers;
 mod panics;

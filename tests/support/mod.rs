@@ -7,6 +7,7 @@
 mod cluster;
 mod command;
 mod flux;
+pub mod forges;
 mod git;
 mod moto;
 mod namespace;
