@@ -66,7 +66,7 @@ pub(super) fn credentials_for<'a>(keyring: &'a Keyring, url: &Url) -> Option<&'a
     named(&format!("{host}:{port}")).or_else(|| named(host)).map(|(_, credentials)| credentials)
 }
 
-pub(super) fn is_loopback(url: &Url) -> bool {
+pub fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback(),

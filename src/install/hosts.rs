@@ -26,6 +26,10 @@ impl Hosts {
         if self.are_limited() { format!(" from {:?}", self.0) } else { String::new() }
     }
 
+    pub fn allows(&self, url: &Url) -> bool {
+        self.check(url).is_ok()
+    }
+
     pub(super) fn check(&self, url: &Url) -> Result<()> {
         let usual = match url.scheme() {
             "ssh" => 22,

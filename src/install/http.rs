@@ -53,38 +53,6 @@ impl Http {
     pub fn with<'a>(&'a self, keyring: &'a Keyring) -> Web<'a> {
         Web { http: self, keyring, hosts: None }
     }
-
-    fn build(&self) -> Result<Client, Cause> {
-        // It fails only if the process has already chosen a provider, which serves as well.
-        #[expect(deprecated, reason = "ring is the one provider that is compiled in")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let either = |name: &str| {
-            variable(&self.environment, name).or(variable(&self.environment, &name.to_lowercase()))
-        };
-        let mut builder = Client::builder()
-            .user_agent(concat!("furrow/", env!("CARGO_PKG_VERSION")))
-            .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(CONNECT_TIMEOUT)
-            .read_timeout(SILENCE_TIMEOUT)
-            .timeout(TIMEOUT)
-            .no_proxy();
-        let direct = format!("localhost,127.0.0.0/8,::1,{}", either("NO_PROXY").unwrap_or(""));
-        for proxy in
-            [either("HTTPS_PROXY").map(Proxy::https), either("HTTP_PROXY").map(Proxy::http)]
-        {
-            if let Some(proxy) = proxy.transpose().map_err(|_| "the proxy's URL is malformed")? {
-                builder = builder.proxy(proxy.no_proxy(NoProxy::from_string(&direct)));
-            }
-        }
-        if let Some(path) = variable(&self.environment, "SSL_CERT_FILE") {
-            let words = |why: String| format!("SSL_CERT_FILE names {path}: {why}");
-            let pem = std::fs::read(path).map_err(|it| Cause::new(words(it.to_string()), it))?;
-            let roots = Certificate::from_pem_bundle(&pem)
-                .map_err(|it| Cause::new(words(describe(&it)), it))?;
-            builder = builder.tls_certs_merge(roots);
-        }
-        builder.build().map_err(|error| Cause::new(describe(&error), error))
-    }
 }
 
 impl<'a> Web<'a> {
@@ -126,7 +94,7 @@ impl<'a> Web<'a> {
     }
 
     fn send(self, url: &Url) -> Result<Response> {
-        let client = self.http.client.get_or_init(|| self.http.build()).as_ref();
+        let client = self.http.client.get_or_init(|| http_client(&self.http.environment)).as_ref();
         let client =
             client.map_err(|cause| Error::Network { url: redacted(url), cause: cause.clone() })?;
         let mut request = client.get(url.clone());
@@ -182,6 +150,36 @@ impl Reply {
         }
         Err(Error::too_large("the download", limit))
     }
+}
+
+/// A client with the proxies and `SSL_CERT_FILE` of `environment`. It follows no redirect.
+pub fn http_client(environment: &Environment) -> Result<Client, Cause> {
+    // It fails only if the process has already chosen a provider, which serves as well.
+    #[expect(deprecated, reason = "ring is the one provider that is compiled in")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let either =
+        |name: &str| variable(environment, name).or(variable(environment, &name.to_lowercase()));
+    let mut builder = Client::builder()
+        .user_agent(concat!("furrow/", env!("CARGO_PKG_VERSION")))
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(CONNECT_TIMEOUT)
+        .read_timeout(SILENCE_TIMEOUT)
+        .timeout(TIMEOUT)
+        .no_proxy();
+    let direct = format!("localhost,127.0.0.0/8,::1,{}", either("NO_PROXY").unwrap_or(""));
+    for proxy in [either("HTTPS_PROXY").map(Proxy::https), either("HTTP_PROXY").map(Proxy::http)] {
+        if let Some(proxy) = proxy.transpose().map_err(|_| "the proxy's URL is malformed")? {
+            builder = builder.proxy(proxy.no_proxy(NoProxy::from_string(&direct)));
+        }
+    }
+    if let Some(path) = variable(environment, "SSL_CERT_FILE") {
+        let words = |why: String| format!("SSL_CERT_FILE names {path}: {why}");
+        let pem = std::fs::read(path).map_err(|it| Cause::new(words(it.to_string()), it))?;
+        let roots = Certificate::from_pem_bundle(&pem)
+            .map_err(|it| Cause::new(words(describe(&it)), it))?;
+        builder = builder.tls_certs_merge(roots);
+    }
+    builder.build().map_err(|error| Cause::new(describe(&error), error))
 }
 
 /// Resolves a URL that a server gave. HTTPS never leads to anything less.

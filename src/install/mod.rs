@@ -30,6 +30,7 @@ pub use access::{Access, Credentials};
 pub use hosts::Hosts;
 pub use modules::{Checkout, Commit, Log, Remote, Retry};
 pub use selections::{ModuleSelection, ProviderSelection, Selections};
+pub(crate) use {access::is_loopback, http::http_client};
 
 use crate::addr::Provider;
 use crate::config::Version;
