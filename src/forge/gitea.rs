@@ -68,11 +68,13 @@ impl Forge for Gitea {
         let recorded = self.recorded_head(number).await?;
         let pull = repos_api::pull(&self.0, number).await?;
         let (count, pull) = (pull.changed_files.unwrap_or(0), PullRequest::from(pull));
-        // The list is made from the recorded head, so it would be that of an earlier push.
-        if pull.standing == Standing::Open && pull.head != recorded {
-            return Err(Error::NotReady(number));
-        }
-        repos_api::changed_files(&self.0, number, count).await
+        // The list is made from the recorded head, but the count from the tip of the branch.
+        let expected = match pull.standing {
+            Standing::Open if pull.head == recorded => count,
+            Standing::Open => return Err(Error::NotReady(number)),
+            Standing::Closed | Standing::Merged { .. } => 0,
+        };
+        repos_api::changed_files(&self.0, number, expected).await
     }
 
     async fn approvals(&self, number: u64) -> Result<Vec<Review>, Error> {
