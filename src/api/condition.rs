@@ -9,6 +9,7 @@ pub const DRIFTED: &str = "Drifted";
 pub const UNSTABLE: &str = "Unstable";
 pub const WAITING: &str = "Waiting";
 pub const OVERDUE: &str = "Overdue";
+pub const PULL_REQUESTS_READY: &str = "PullRequestsReady";
 
 pub fn find<'a>(conditions: &'a [Condition], kind: &str) -> Option<&'a Condition> {
     conditions.iter().find(|condition| condition.type_ == kind)

@@ -22,6 +22,8 @@ pub enum Reason {
     NoDrift,
     Unstable,
     Parsed,
+    Discovered,
+    Watching,
     Migrated,
     LockReclaimed,
     RequestHandled,
@@ -49,6 +51,7 @@ pub enum Reason {
     RecordTooNew,
     MemoryBudgetExceeded,
     CrashesOperator,
+    NothingFound,
 
     DependencyNotReady,
     DependentsRemain,
@@ -63,6 +66,7 @@ pub enum Reason {
     ApplyFailed,
     TimedOut,
     OutputsFailed,
+    ForgeFailed,
     ClusterFailed,
     InternalError,
 }
@@ -108,6 +112,7 @@ impl Reason {
                 | Self::RecordTooNew
                 | Self::MemoryBudgetExceeded
                 | Self::CrashesOperator
+                | Self::NothingFound
         )
     }
 

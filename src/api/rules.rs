@@ -40,11 +40,11 @@ pub fn constrain(path: &str, schema: &mut Value) {
 fn checks_of(path: &str) -> Vec<Check> {
     match path {
         "source.inline" | "files" => files(),
-        "source.git.url" => vec![
+        "source.git.url" | "git.url" => vec![
             not_empty(),
             rule("!self.startsWith('-')", "must be the URL of a repository, and not start with -"),
         ],
-        "source.git.ref" => pattern(
+        "source.git.ref" | "git.ref" => pattern(
             255,
             r"([^-+^ :*?\[\\[:cntrl:]][^ :*?\[\\[:cntrl:]]*)?",
             "must be a branch, a tag or a commit, and not start with -",
@@ -113,6 +113,8 @@ fn checks_of(path: &str) -> Vec<Check> {
         | "requests[].restore"
         | "varsFrom[].keys[].from"
         | "varsFrom[].keys[].to" => vec![not_empty()],
+        // It may have placeholders.
+        _ if path.starts_with("workspaces[].pullRequestCredentials") => Vec::new(),
         "dependsOn[].name" | "outputs.secretName" | "outputs.configMapName" => object_name(),
         _ if path.ends_with("Ref.name") || path.ends_with(".serviceAccountName") => object_name(),
         _ if path.ends_with(".namespace") => {

@@ -96,6 +96,9 @@ pub struct RunStatus {
     /// The commit at that revision, if the source is Git.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<CommitStatus>,
+    /// The merged pull requests that have led to the run's plan.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pull_requests: Vec<MergedPullRequest>,
     /// The id of the run's plan, if that had changes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan_id: Option<String>,
@@ -115,6 +118,17 @@ pub struct CommitStatus {
     pub subject: String,
     /// The name of its author.
     pub author: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct MergedPullRequest {
+    /// Its number.
+    pub number: u64,
+    /// Its page on the forge.
+    pub url: String,
+    /// The people who had approved it on the forge.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reviewers: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -185,7 +199,9 @@ impl WorkspaceStatus {
     /// The same without the fields that the definition of release 0.1.0 lacks.
     pub fn for_first_definition(mut self) -> Self {
         self.implied_upstreams.clear();
-        self.runs.iter_mut().for_each(|run| run.commit = None);
+        for run in &mut self.runs {
+            (run.commit, run.pull_requests) = (None, Vec::new());
+        }
         let planned = self.plan.iter_mut().flat_map(|plan| &mut plan.changes);
         let drifted = self.drift.iter_mut().flat_map(|drift| &mut drift.resources);
         planned.chain(drifted).for_each(|change| change.causes.clear());

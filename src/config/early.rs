@@ -163,7 +163,7 @@ fn declared<'a, T>(
 }
 
 fn too_early(what: &str) -> Diagnostic {
-    Diagnostic::error(format!("{what} is not known early enough")).detail(
+    Diagnostic::error(format!("{what} is not known early enough")).awaiting_value().detail(
         "A module's source and version, and the backend's settings, are needed before any plan. \
          They may use only variables, locals, path.* and terraform.workspace.",
     )

@@ -36,6 +36,8 @@ pub struct Diagnostic {
     pub forbidden: bool,
     /// Whether the run was ended because it took more memory than it may.
     pub over_budget: bool,
+    /// Whether the problem is only that a value is not known yet.
+    pub awaits_value: bool,
 }
 
 impl Diagnostic {
@@ -49,6 +51,7 @@ impl Diagnostic {
             transient: false,
             forbidden: false,
             over_budget: false,
+            awaits_value: false,
         }
     }
 
@@ -84,6 +87,10 @@ impl Diagnostic {
 
     pub fn forbidden(self) -> Self {
         Self { forbidden: true, ..self }
+    }
+
+    pub fn awaiting_value(self) -> Self {
+        Self { awaits_value: true, ..self }
     }
 
     /// Adds "Did you mean ...?" to the detail, if one of `known` is close to `given`.

@@ -5,6 +5,7 @@
 //! that future abandons the result but never a call in flight. To end a run, cancel [`Engine::stop`].
 
 mod applying;
+mod assumptions;
 pub mod difference;
 mod eval;
 mod evaluation;
@@ -28,6 +29,7 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
+pub use assumptions::{Answer, Assumptions};
 pub use evaluation::{DataRead, Evaluation, Site};
 pub use event::{Event, Fate, Observer, Operation, Refusal, Saver};
 pub use origins::Origins;

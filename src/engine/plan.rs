@@ -40,6 +40,9 @@ pub struct PlanOptions {
     /// Gives the plan its [`Plan::evaluation`].
     #[serde(skip)]
     pub keep_evaluation: bool,
+    /// Makes the plan a speculative one.
+    #[serde(skip)]
+    pub assumptions: Option<Arc<dyn super::Assumptions>>,
 }
 
 impl PlanOptions {

@@ -28,7 +28,7 @@ use std::time::Duration;
 
 pub use access::{Access, Credentials};
 pub use hosts::Hosts;
-pub use modules::{Checkout, Commit, Log, Remote, Retry};
+pub use modules::{Checkout, Commit, History, Log, Merged, Remote, Retry};
 pub use selections::{ModuleSelection, ProviderSelection, Selections};
 pub(crate) use {access::is_loopback, http::http_client};
 

@@ -1,11 +1,9 @@
 //! Plans as a comment on a pull request.
 
-use super::terminal::harmless;
+use crate::workspace::markdown::{Diff, append_folded, plain};
 
 /// GitHub takes 65,536 characters. These are bytes, and leave room for a line of the user's own.
 const MAX_COMMENT: usize = 64_000;
-/// More than the markup of a section and the remark on a cut, without the fences.
-const FRAME: usize = 200;
 
 /// One Workspace's plan.
 pub struct Section {
@@ -20,54 +18,10 @@ pub struct Section {
 pub fn comment(sections: &[Section]) -> String {
     let headings = sections.iter().map(|it| format!("### `{}`: {}\n", it.name, plain(&it.summary)));
     let mut parts: Vec<String> = headings.collect();
-    let mut room = MAX_COMMENT.saturating_sub(parts.iter().map(|part| part.len() + 1).sum());
-    let mut texts: Vec<_> = sections.iter().map(|it| as_diff(&it.text)).enumerate().collect();
-    texts.retain(|(_, text)| !text.is_empty());
-    // The short ones first, so that what they leave over goes to the long ones.
-    texts.sort_by_key(|(_, text)| text.len());
-    for (done, (at, text)) in texts.iter().enumerate() {
-        let folded = fold(text, room / (texts.len() - done));
-        room -= folded.len();
-        parts[*at] += &folded;
-    }
+    let room = MAX_COMMENT.saturating_sub(parts.iter().map(|part| part.len() + 1).sum());
+    let diffs = sections.iter().map(|it| Diff::new(&it.text)).enumerate().collect();
+    append_folded(&mut parts, diffs, room, "`-o text` has them all.");
     parts.join("\n")
-}
-
-/// `text` in a block that opens on a click, in at most `room` bytes.
-fn fold(text: &str, room: usize) -> String {
-    let backticks = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(3.max(backticks + 1));
-    let Some(room) = room.checked_sub(FRAME + 2 * fence.len()) else { return String::new() };
-    let end = text[..text.floor_char_boundary(room)].rfind('\n').map_or(0, |at| at + 1);
-    let (shown, rest) = text.split_at(end);
-    let cut = match rest.lines().count() {
-        0 => String::new(),
-        lines => {
-            format!("\n**{lines} more lines** do not fit in a comment. `-o text` has them all.\n")
-        }
-    };
-    format!(
-        "\n<details><summary>Details</summary>\n\n{fence}diff\n{shown}{fence}\n\n</details>\n{cut}"
-    )
-}
-
-/// Moves each line's sign to its start, where the highlighting of a diff looks for it.
-fn as_diff(text: &str) -> String {
-    let line = |line: &str| {
-        let (indent, rest) = line.split_at(line.len() - line.trim_start_matches(' ').len());
-        match rest.split_once(' ') {
-            Some((sign @ ("+" | "-" | "-/+" | "+/-"), rest)) => format!("{sign}{indent} {rest}\n"),
-            Some(("~", rest)) => format!("!{indent} {rest}\n"),
-            _ => format!("{line}\n"),
-        }
-    };
-    harmless(text).lines().map(line).collect()
-}
-
-/// `text` on one line, with nothing in it that is markup.
-fn plain(text: &str) -> String {
-    let is_plain = |c: char| c.is_alphanumeric() || " ,.".contains(c);
-    text.chars().map(|c| if is_plain(c) { c } else { ' ' }).collect()
 }
 
 #[cfg(test)]
@@ -87,7 +41,7 @@ mod tests {
 
         `````diff
         +   x = <<EOT
-        ````
+         ````
         !   y
         `````
 

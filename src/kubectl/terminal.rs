@@ -11,6 +11,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{Error, Result};
+use crate::workspace::text::escape;
+pub use crate::workspace::text::harmless;
 
 /// The `-o` of a command whose result can be given as data.
 #[derive(clap::Args)]
@@ -100,24 +102,6 @@ pub fn painted(style: Style, text: &str) -> String {
     static COLOURS: std::sync::LazyLock<bool> =
         std::sync::LazyLock::new(|| AutoStream::choice(&io::stdout()) != ColorChoice::Never);
     if *COLOURS { format!("{style}{text}{style:#}") } else { text.into() }
-}
-
-/// `text` with all that could steer a terminal spelt out. To drop it would hide that it is there.
-pub fn harmless(text: &str) -> String {
-    escape(&text.replace("\r\n", "\n"), |c| c.escape_default().to_string())
-}
-
-fn escape(text: &str, spell: impl Fn(char) -> String) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for c in text.chars() {
-        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if reorders || c.is_control() && !matches!(c, '\n' | '\t') {
-            escaped += &spell(c);
-        } else {
-            escaped.push(c);
-        }
-    }
-    escaped
 }
 
 #[cfg(test)]

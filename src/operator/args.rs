@@ -32,6 +32,9 @@ pub struct Args {
     #[arg(long, value_name = "IP:PORT")]
     pub health_addr: Option<SocketAddr>,
 
+    /// Receive the forges' webhooks at this address, under /hooks/NAMESPACE/REPOSITORY
+    #[arg(long, value_name = "IP:PORT")]
+    pub webhook_addr: Option<SocketAddr>,
     /// How many runs start at once; applies, and runs that have taken over three seconds, do not count
     #[arg(long, value_name = "N", default_value = "8")]
     pub concurrency: NonZeroUsize,

@@ -4,10 +4,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
 use futures::channel::mpsc::UnboundedSender;
-use kube::ResourceExt;
+use k8s_openapi::NamespaceResourceScope;
 use kube::runtime::reflector::{ObjectRef, Store};
+use kube::{Api, Client, Resource, ResourceExt};
 
 use crate::api::{Guarded, Workspace};
 use crate::workspace::references::{Kind, Reference};
@@ -20,6 +22,8 @@ pub struct Fleet {
     followed: Mutex<HashMap<String, BTreeSet<Reference>>>,
     /// Whether each Workspace that has been woken must plan, whatever its run finds in the source.
     must_plan: Mutex<HashMap<String, bool>>,
+    /// When a forge last announced a push. No earlier answer from a Git server is used after that.
+    last_push: Mutex<Option<Instant>>,
 }
 
 /// One watch of Workspaces, with its controller.
@@ -41,7 +45,8 @@ pub struct Wake {
 
 impl Fleet {
     pub fn new(scopes: Vec<Scope>) -> Self {
-        Self { scopes, followed: Mutex::default(), must_plan: Mutex::default() }
+        let (followed, must_plan, last_push) = Default::default();
+        Self { scopes, followed, must_plan, last_push }
     }
 
     /// No run may start before this returns, or two Workspaces might each find one state unclaimed.
@@ -50,6 +55,11 @@ impl Fleet {
             // It fails only when the operator is stopping.
             let _ = scope.store.wait_until_ready().await;
         }
+    }
+
+    /// The namespaces that are watched. `None` is the whole cluster.
+    pub fn namespaces(&self) -> impl Iterator<Item = Option<&str>> {
+        self.scopes.iter().map(|scope| scope.namespace.as_deref())
     }
 
     pub fn watches(&self, namespace: &str) -> bool {
@@ -90,6 +100,14 @@ impl Fleet {
     /// Whether only [`Self::wake_for_source`] has asked for a run since this was last called.
     pub fn take_wakes(&self, path: &str) -> bool {
         self.must_plan.lock().unwrap_or_else(PoisonError::into_inner).remove(path) == Some(false)
+    }
+
+    pub fn note_push(&self) {
+        *self.last_push.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
+    }
+
+    pub fn last_push(&self) -> Option<Instant> {
+        *self.last_push.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Asks for a routine check.
@@ -149,4 +167,12 @@ pub fn reference_to(workspace: &Watched) -> Reference {
 
 pub fn path_of(workspace: &Watched) -> String {
     format!("{}/{}", workspace.namespace().unwrap_or_default(), workspace.name_any())
+}
+
+/// The objects of a kind in one namespace, or in the whole cluster.
+pub fn api<K>(client: &Client, namespace: Option<&str>) -> Api<K>
+where
+    K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
+{
+    namespace.map_or_else(|| Api::all(client.clone()), |it| Api::namespaced(client.clone(), it))
 }

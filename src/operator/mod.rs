@@ -18,6 +18,8 @@ mod drift;
 
 mod reconcile;
 
+mod repository;
+
 mod controller;
 
 pub use args::{Args, LogFormat};

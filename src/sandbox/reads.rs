@@ -6,6 +6,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 /// The endings of the files that count in a folder only by being there.
@@ -14,7 +15,7 @@ const FOUND_BY_LISTING: [&str; 5] = [".tf", ".tofu", ".tfvars", ".json", ".hcl"]
 const MAX_COMPARED: u64 = 64 << 20;
 
 /// How much of what is at a path has been read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Extent {
     /// A file's content, or which configuration files a folder has.
     Entry,
@@ -22,12 +23,18 @@ pub enum Extent {
     Tree,
 }
 
-/// Each path is relative to the top of the package. Nothing need exist there.
-#[derive(Clone, Debug, Default)]
+/// Each path is relative to the top of the package. Nothing need exist there. Records store this.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Reads(BTreeMap<PathBuf, Extent>);
 
 impl Reads {
-    /// A path that leaves the package is dropped, and so is one in a downloaded module.
+    /// All that is under the folder `path`, which starts at the folder `top` of the package.
+    pub fn of_folder(top: &str, path: &str) -> Self {
+        Self([(Path::new(top).join(path), Extent::Tree)].into())
+    }
+
+    /// A path that leaves the package is dropped, and so is one in a downloaded module. A name that
+    /// is not UTF-8 cannot be stored, so the folder around it stands for it.
     pub(super) fn add(&mut self, path: &Path, extent: Extent) {
         let depth = path.components().try_fold(0_usize, |depth, part| match part {
             Component::Normal(name) => (name != ".terraform").then_some(depth + 1),
@@ -35,6 +42,9 @@ impl Reads {
             _ => Some(depth),
         });
         if depth.is_some() {
+            let stored = path.ancestors().find(|it| it.to_str().is_some()).unwrap_or(path);
+            let (path, extent) =
+                if stored == path { (path, extent) } else { (stored, Extent::Tree) };
             let known = self.0.entry(path.into()).or_insert(extent);
             *known = extent.max(*known);
         }
@@ -42,6 +52,34 @@ impl Reads {
 
     pub fn iter(&self) -> impl Iterator<Item = (&Path, Extent)> {
         self.0.iter().map(|(path, extent)| (path.as_path(), *extent))
+    }
+
+    pub fn extend(&mut self, other: &Self) {
+        other.iter().for_each(|(path, extent)| self.add(path, extent));
+    }
+
+    /// Whether a change to any of `files` may change what was read. The folder `package` has the
+    /// links that lead to them. It blocks.
+    pub fn include_any(&self, files: &[String], package: &Path) -> bool {
+        let includes = |read: &Path, extent| {
+            files.iter().any(|name| {
+                let (file, is_listed) =
+                    (Path::new(name), FOUND_BY_LISTING.iter().any(|it| name.ends_with(it)));
+                // A file that lies on the way to what was read is a link or a submodule.
+                read.starts_with(file)
+                    || extent == Extent::Tree && file.starts_with(read)
+                    || is_listed && file.parent() == Some(read)
+            })
+        };
+        self.iter().any(|(path, extent)| {
+            let real = package.join(path).canonicalize().ok();
+            let real = real.as_ref().and_then(|it| it.strip_prefix(package).ok());
+            let mut written = PathBuf::new();
+            for part in path.components().filter(|part| *part != Component::CurDir) {
+                if part == Component::ParentDir { _ = written.pop() } else { written.push(part) }
+            }
+            includes(&written, extent) || real.is_some_and(|real| includes(real, extent))
+        })
     }
 
     /// Whether two packages agree in all that was read. In doubt they do not. It blocks.

@@ -13,6 +13,7 @@ mod functions;
 mod generate;
 mod hook;
 mod merge;
+mod outline;
 mod remote_state;
 mod scope;
 #[cfg(test)]
@@ -35,6 +36,7 @@ use crate::value::{Value, json};
 pub use arguments::{Arguments, Assignment};
 pub use generate::Generated;
 pub use hook::{Hook, Moment};
+pub use outline::Outline;
 
 /// The file that makes a folder a unit.
 pub const FILE_NAME: &str = "terragrunt.hcl";
@@ -210,5 +212,6 @@ pub fn from_mock(what: &str) -> Diagnostic {
     let detail = "Mock outputs are never applied. Apply the dependency, and give it every output \
                   that this unit reads. If the block has skip_outputs or is not enabled, set the \
                   value in the Workspace's vars instead.";
-    Diagnostic::error(format!("{what} is made from a mock output")).detail(detail).transient()
+    let error = Diagnostic::error(format!("{what} is made from a mock output"));
+    error.detail(detail).transient().awaiting_value()
 }

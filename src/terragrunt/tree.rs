@@ -45,6 +45,20 @@ pub(super) enum Strategy {
 
 impl<'a> Tree<'a> {
     pub fn open(evaluation: &'a Evaluation<'a>, path: &Path, original_dir: &Path) -> Result<Self> {
+        let mut tree = Self::without_role(evaluation, path, original_dir)?;
+        tree.role = tree.read_role()?;
+        if tree.role.is_some() {
+            tree.forget_locals();
+        }
+        Ok(tree)
+    }
+
+    /// Reads the files, and evaluates only what leads to them.
+    pub fn without_role(
+        evaluation: &'a Evaluation<'a>,
+        path: &Path,
+        original_dir: &Path,
+    ) -> Result<Self> {
         let mut tree = Self {
             evaluation,
             own: File::read(evaluation, path)?,
@@ -56,10 +70,6 @@ impl<'a> Tree<'a> {
         for block in Vec::from_iter(tree.own.content.blocks_of("include").cloned()) {
             let include = tree.include(&block)?;
             tree.includes.push(include);
-            tree.forget_locals();
-        }
-        tree.role = tree.read_role()?;
-        if tree.role.is_some() {
             tree.forget_locals();
         }
         Ok(tree)

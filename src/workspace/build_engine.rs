@@ -58,7 +58,11 @@ pub async fn build_engine(
     let providers = pool.run(provider::RunSettings {
         binaries,
         env: rights.child_env(inputs, directory),
-        tenant: inputs.namespace.clone(),
+        // Speculative plans have processes and a share of the pool of their own, so no run waits for them.
+        tenant: match loaded.speculation {
+            Some(_) => format!("{} (speculative)", inputs.namespace),
+            None => inputs.namespace.clone(),
+        },
         aws: context.identity.clone(),
         isolation: tenancy.map(|it| it.confine_providers(directory)),
         traffic: tenancy.map(|it| it.traffic.clone()),

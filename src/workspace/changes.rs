@@ -59,7 +59,11 @@ pub fn list<'a>(
     changes.iter().map(|change| entry(change, attribution, redactor)).collect()
 }
 
-fn entry(change: &Change, attribution: &Attribution, redactor: &Redactor) -> ResourceChange {
+pub(super) fn entry(
+    change: &Change,
+    attribution: &Attribution,
+    redactor: &Redactor,
+) -> ResourceChange {
     let (action, paths) = match change.action {
         Action::Create => (ChangeAction::Create, Vec::new()),
         Action::Update => (ChangeAction::Update, differences(&change.before, &change.after)),

@@ -42,6 +42,9 @@ pub type Outputs = BTreeMap<String, Output>;
 pub struct Output {
     /// JSON, with the type beside the value.
     typed: String,
+    /// It takes the place of `typed` in a speculative plan, because JSON has no unknown values.
+    #[serde(skip)]
+    planned: Option<Value>,
     pub sensitive: bool,
     /// The value holds something from a Secret.
     pub secret: bool,
@@ -97,10 +100,19 @@ impl Content {
 
 impl Output {
     pub fn new(value: &Value, sensitive: bool, secret: bool) -> Self {
-        Self { typed: json::encode(value, &Type::Dynamic).unwrap_or_default(), sensitive, secret }
+        let typed = json::encode(value, &Type::Dynamic).unwrap_or_default();
+        Self { typed, planned: None, sensitive, secret }
+    }
+
+    /// An output that no state has yet. `value` has its own marks, and may be unknown.
+    pub fn planned(value: Value) -> Self {
+        Self { typed: String::new(), planned: Some(value), sensitive: false, secret: false }
     }
 
     pub fn value(&self) -> Result<Value, Failure> {
+        if let Some(value) = &self.planned {
+            return Ok(value.clone());
+        }
         let mut marks = Marks::empty();
         marks.set(Marks::SENSITIVE, self.sensitive);
         marks.set(Marks::SECRET, self.secret);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use sha2::{Digest, Sha256};
@@ -14,6 +14,7 @@ use super::inputs::{Given, Inputs};
 use super::redact::Redactor;
 use super::references::Kind;
 use super::rights::Rights;
+use super::speculation::Speculation;
 use super::unit::{self, Site, Staged};
 use super::{blocking, flux, location, profiles};
 use crate::addr::Name;
@@ -42,6 +43,8 @@ pub struct Setup {
     /// It learns the secrets among the files and variables, even if loading then fails.
     pub redactor: Redactor,
     pub unit_terms: unit::Terms,
+    /// It is present if the plan is only for reading, and assumes that other plans are applied first.
+    pub speculation: Option<Arc<Speculation>>,
 }
 
 /// A source that is at hand, but has not been read yet.
@@ -50,6 +53,8 @@ pub struct Downloaded {
     pub setup: Setup,
     session: Session,
     pub checkout: Option<Checkout>,
+    /// It is set to the copy of the source, which knows what has been read, even if loading then fails.
+    pub copy: Arc<OnceLock<Arc<SourceDir>>>,
 }
 
 /// A configuration on disk, with its modules but not yet its providers.
@@ -75,6 +80,7 @@ pub struct Loaded {
     pub redactor: Redactor,
     /// It is present if the Workspace's path is a Terragrunt unit.
     pub unit: Option<Staged>,
+    pub speculation: Option<Arc<Speculation>>,
 }
 
 /// Brings a source from outside the cluster into the cache, and finds the source's revision.
@@ -100,7 +106,7 @@ pub async fn download(installer: &Installer, mut setup: Setup) -> Result<Downloa
                 (checkout.revision.clone(), Some(checkout))
             }
         };
-        Ok(Downloaded { revision, setup, session, checkout })
+        Ok(Downloaded { revision, setup, session, checkout, copy: Arc::default() })
     })
     .await
 }
@@ -127,7 +133,7 @@ fn read_source(downloaded: Downloaded) -> Result<Loaded, Failure> {
     let mut directory =
         Directory::prepare(&setup.base, package, &files.all).map_err(cannot_write)?;
     directory.retries.extend(checkout.as_ref().and_then(|it| it.retry.clone()));
-    let source = directory.source.clone();
+    let source = downloaded.copy.get_or_init(|| directory.source.clone()).clone();
     let loaded = read_directory(downloaded, files, directory);
     // A withheld entry explains whatever else has gone wrong, and is an error even if nothing has.
     match source.withheld() {
@@ -143,7 +149,8 @@ fn read_directory(
     files: Files,
     mut directory: Directory,
 ) -> Result<Loaded, Failure> {
-    let Downloaded { revision, setup, mut session, checkout } = downloaded;
+    let Downloaded { revision, setup, mut session, checkout, .. } = downloaded;
+    let speculation = setup.speculation.clone();
     let Setup { spec, fetched, mut inputs, mut rights, redactor, unit_terms, fresh_since, .. } =
         setup;
     let source = directory.source.clone();
@@ -152,6 +159,7 @@ fn read_directory(
     let site = Site {
         spec: &spec,
         terms: &unit_terms,
+        speculation: speculation.as_deref(),
         files: &files,
         redactor: &redactor,
         dir: &path_dir,
@@ -176,6 +184,10 @@ fn read_directory(
     check_files("spec.backend.configFiles", &manifest.config_files, &context)?;
     let (root, given) = read_root(&spec, &inputs, &files.root, &context, unit.as_ref())?;
     let (variables, mut warnings) = resolve_variables(&root.module, &inputs, &given, &redactor)?;
+    match &speculation {
+        Some(speculation) => variables.values().for_each(|value| speculation.note_input(value)),
+        None => unit::check_mocks(&variables)?,
+    }
     let block = root.backend()?;
     let block = unit.as_ref().map_or(block.clone(), |unit| unit.backend(block));
     let settings = location::settings(block, &manifest, &context)?;
@@ -184,6 +196,7 @@ fn read_directory(
     }
     let mut session = session.with_root(&context.dir).confined_to(source);
     let config = Arc::new(root.load(&mut session).map_err(install_failed)?);
+    speculation.as_ref().map(|it| it.check_commands_in(&config)).transpose()?;
     let mut resources = config.modules.values().flat_map(|module| module.resources.values());
     if resources.any(|resource| !resource.provisioners.is_empty()) {
         directory.source.note_read(&context.dir, Extent::Tree);
@@ -209,6 +222,7 @@ fn read_directory(
         session,
         redactor,
         unit,
+        speculation,
     })
 }
 
@@ -319,10 +333,7 @@ fn read_root(
     if root.is_empty() {
         return Err(Reason::InvalidSpec.because(format!("the source has no .tf file {place}")));
     }
-    if let Some(unit) = unit {
-        unit.check_not_empty(&root)?;
-        unit::check_mocks(&root.module, &given)?;
-    }
+    unit.map(|unit| unit.check_not_empty(&root)).transpose()?;
     let declared = &root.module.variables;
     if let Some(it) =
         inputs.variables.iter().find(|it| it.listed && !declared.contains_key(&*it.name))

@@ -58,6 +58,7 @@ pub async fn plan(
         targets: prepared.targets.clone(),
         replace: request.replacements.values().flatten().cloned().collect(),
         keep_evaluation: request.mode == PlanMode::Normal,
+        assumptions: prepared.loaded.speculation.clone().map(|it| it as _),
         ..PlanOptions::default()
     };
     let planning = async {

@@ -12,11 +12,14 @@ pub const LONGEST_INTERVAL: Duration = Duration::from_hours(90 * 24);
 pub type Replacements = BTreeMap<String, Vec<AbsInstance>>;
 
 pub fn interval(spec: &WorkspaceSpec) -> Result<Duration, Failure> {
-    match humantime::parse_duration(&spec.interval) {
+    parse_interval(&spec.interval)
+}
+
+pub fn parse_interval(text: &str) -> Result<Duration, Failure> {
+    match humantime::parse_duration(text) {
         Ok(interval) if interval.as_secs() >= 1 => Ok(interval.min(LONGEST_INTERVAL)),
         _ => Err(Reason::InvalidSpec.because(format!(
-            "spec.interval: {:?} is not a duration of a second or more, such as 30s or 1h30m",
-            spec.interval
+            "spec.interval: {text:?} is not a duration of a second or more, such as 30s or 1h30m"
         ))),
     }
 }

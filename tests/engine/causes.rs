@@ -44,6 +44,7 @@ async fn planned(work: &Scratch, source: &str, state: &State) -> (Prepared, Arc<
     let spec: WorkspaceSpec = serde_json::from_value(json!({"source": {"inline": {}}})).unwrap();
     let (redactor, identity) = (Redactor::default(), Connections::default().identity([].into()));
     let setup = Setup {
+        speculation: None,
         inputs: Inputs::new(&spec, "team", &fetched, &redactor).unwrap(),
         spec: spec.clone(),
         fetched: fetched.into(),

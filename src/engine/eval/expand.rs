@@ -162,6 +162,7 @@ impl Scope<'_, '_> {
                     "The instances must be known while planning. Base it on values that are, or \
                      first apply what it depends on with -target.",
                 )
+                .awaiting_value()
                 .at(expr.span())
                 .into()),
         }

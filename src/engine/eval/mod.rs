@@ -59,6 +59,7 @@ pub(super) struct Pass<'a> {
     pub recalling: bool,
     /// A resource's or an output's condition that fails is only a warning.
     pub advisory: bool,
+    pub assumptions: Option<Arc<dyn super::Assumptions>>,
     pub providers: Arc<dyn Providers>,
     pub variables: Arc<BTreeMap<Name, Value>>,
     pub functions: functions::Context,
@@ -92,6 +93,7 @@ impl<'a> Pass<'a> {
             phase,
             recalling: false,
             advisory: false,
+            assumptions: None,
             providers: engine.providers.clone(),
             variables: engine.variables.clone(),
             functions,

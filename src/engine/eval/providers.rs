@@ -84,6 +84,9 @@ impl Pass<'_> {
         })?;
         let configure = async || {
             let config = client.config.unmarked_deep();
+            if let Some(assumptions) = &self.assumptions {
+                self.keep(assumptions.check_provider(address, &config).map_err(Into::into))?;
+            }
             let reply = self.providers.configured(&address.provider, &config).await;
             self.keep(self.settle_configuring(address, &client, reply))
         };

@@ -4,7 +4,7 @@ use super::{Declared, Planner, Shared};
 use crate::addr::{AbsInstance, ConfigResource, Mode};
 use crate::config::Resource;
 use crate::engine::eval::Outcome;
-use crate::engine::{Action, Change, DataRead, PlanMode, Reason};
+use crate::engine::{Action, Answer, Change, DataRead, PlanMode, Reason};
 use crate::provider::contract;
 use crate::value::Value;
 
@@ -29,15 +29,22 @@ impl<'a> Planner<'_, 'a> {
         let mut read = None;
         if reason.is_none() {
             self.run.engine.observer.reading(address, &config);
-            read = match self.replay {
-                Some(replay) => replay.answer(&subject, &config),
-                None => subject.excuse_check(subject.read_data(&config).await)?,
-            };
+            let assumed = self.run.assumptions.as_ref().map(|it| it.answer(address, &config));
+            let assumed = assumed.transpose().map_err(|it| it.at(&resource.span))?;
             reason = resource.check.as_ref().map(|_| Reason::ReadBecauseCheckNested);
+            read = match (assumed.unwrap_or(Answer::Read), self.replay) {
+                (Answer::Deferred, _) => {
+                    reason = reason.or(Some(Reason::ReadBecauseConfigUnknown));
+                    None
+                }
+                (_, Some(replay)) => replay.answer(&subject, &config),
+                (Answer::Given(answer), None) => Some(answer),
+                (Answer::Read, None) => subject.excuse_check(subject.read_data(&config).await)?,
+            };
         }
         if let Some(answer) = read.clone() {
-            // A replay's answer may be unknown, and nobody applies its state.
-            if self.replay.is_none() {
+            // The answer in a replay or a speculative plan may be unknown, and nobody applies those.
+            if self.replay.is_none() && answer.is_wholly_known() {
                 let object = subject.store_data(&answer)?;
                 self.prior.borrow_mut().set(address, None, &subject.provider, object);
             }

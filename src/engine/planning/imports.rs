@@ -239,5 +239,6 @@ fn settled(scope: &Scope<'_, '_>, expr: &Expr, ty: &Type, what: &str) -> Outcome
             }
             return Ok(value);
         };
-    Err(Diagnostic::error(format!("The {what} {problem}")).at(expr.span()).into())
+    let error = Diagnostic::error(format!("The {what} {problem}")).at(expr.span());
+    Err(Diagnostic { awaits_value: !value.is_wholly_known(), ..error }.into())
 }

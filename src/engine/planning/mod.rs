@@ -65,6 +65,7 @@ pub(super) async fn plan(
     run.providers = engine.providers.for_plan(&ProviderUse::of_plan(&graph).expected());
     run.functions.plan_time = Some(timestamp);
     run.recalling = options.mode == PlanMode::Destroy;
+    run.assumptions.clone_from(&options.assumptions);
     run.advisory = options.mode != PlanMode::Normal || replay.is_some();
     let files = replay.map(|it| it.files.clone()).unwrap_or_default();
     run.functions.file_log = options.keep_evaluation.then(|| FileLog::repeating(files).into());

@@ -4,6 +4,7 @@
 //! key or agent but what its credentials give. Secrets travel in the environment and in files of
 //! the stage, never in arguments, and no text of the user's reaches a shell.
 
+mod history;
 mod hosts;
 mod kept_clone;
 mod log;
@@ -21,6 +22,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
+pub use self::history::{History, Merged};
 pub use self::log::{Commit, Log};
 pub(super) use self::submodules::Submodules;
 use super::{parameter, without};
@@ -168,6 +170,12 @@ impl Git {
         git.set("http.lowSpeedLimit", "1");
         git.set("http.lowSpeedTime", "60");
         git
+    }
+
+    fn default_branch(&self) -> Result<Option<String>> {
+        self.run(&["init", "--quiet", "--template="])?;
+        let listing = self.run(&["ls-remote", "--symref", "origin", "HEAD"])?;
+        Ok(listing.split(' ').find_map(|word| word.strip_prefix("refs/heads/")).map(String::from))
     }
 
     fn look_up(&self, name: &str) -> Result<Option<String>> {

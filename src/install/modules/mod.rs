@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
-pub use git::{Commit, Log};
+pub use git::{Commit, History, Log, Merged};
 pub use root::{Checkout, Listings, Remote, Retry};
 
 use super::access::redacted;

@@ -135,6 +135,7 @@ pub async fn load(
         fresh_since: Instant::now(),
         redactor: redactor.clone(),
         unit_terms: unit::Terms::new(command, preview.stop.child_token(), Duration::MAX),
+        speculation: None,
     };
     let loading = async { load::load(load::download(&preview.installer, setup).await?).await };
     loading.await.map_err(|failure| redactor.failure(failure))

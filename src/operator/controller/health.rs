@@ -42,7 +42,7 @@ pub async fn serve(
 }
 
 /// A pod may have either kind of address, so "any" means both, unless the kernel has no IPv6.
-async fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
+pub(super) async fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
     if !address.ip().is_unspecified() {
         return TcpListener::bind(address).await;
     }

@@ -13,6 +13,7 @@ mod schedule;
 mod suspects;
 mod term;
 mod watch;
+mod webhook;
 mod work_queue;
 
 pub use error::Error;

@@ -12,6 +12,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::error::Error;
 use super::health::{self, Role};
 use super::term::{self, Process};
+use super::webhook;
 use crate::install::{Installer, own_environment};
 use crate::operator::args::Args;
 use crate::operator::leader::Election;
@@ -36,6 +37,12 @@ pub async fn run(args: Args) -> Result<(), Error> {
     let config = Config::infer().await.map_err(kube::Error::InferConfig);
     let client = config.and_then(crate::api::connect).map_err(Error::Connect)?;
     let namespace = args.namespace.clone().unwrap_or(client.default_namespace().into());
+    let _webhooks = match args.webhook_addr {
+        Some(at) => {
+            Some(webhook::serve(at, client.clone()).await.map_err(|it| Error::Webhooks(at, it))?)
+        }
+        None => None,
+    };
     let cache_dir = cache_dir(&args)?;
     if let Some(shortfall) = Sandbox::shortfall() {
         tracing::warn!("{shortfall}");

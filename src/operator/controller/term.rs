@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use backon::Retryable;
+use futures::FutureExt;
 use kube::api::ListParams;
 use kube::runtime::reflector;
 use kube::{Api, Client};
@@ -25,10 +26,11 @@ use crate::back_off::BackOff;
 use crate::install::{Installer, own_environment};
 use crate::operator::args::Args;
 use crate::operator::drift::DriftWatch;
-use crate::operator::fleet::{Fleet, Scope, Watched};
+use crate::operator::fleet::{Fleet, Scope, Watched, api};
 use crate::operator::leader::shard::Shard;
 use crate::operator::leader::{Leadership, ShardLeases};
 use crate::operator::reconcile::Context;
+use crate::operator::repository;
 use crate::operator::state::{RetainedNotices, StateServices};
 use crate::operator::storage::{BlobStore, Journals, Records};
 use crate::provider::{Limits, Pool, Wait};
@@ -69,8 +71,10 @@ pub async fn lead(
         process.role.send_replace(Role::Leader(runner.clone()));
         tracing::info!(namespace = cx.namespace, "leading, and watching Workspaces");
     };
-    let background =
-        async { tokio::join!(ready, orphans::keep_releasing(&runner), cx.drift_watch.run()) };
+    let background = async {
+        let releasing = orphans::keep_releasing(&runner);
+        tokio::join!(ready, releasing, cx.drift_watch.run(), repository::run(cx).boxed_local())
+    };
     tokio::join!(stop.run_until_cancelled(background), watch::run(&runner, feeds));
     process.role.send_replace(Role::Standby);
     cx.pool.shutdown().await;
@@ -115,7 +119,7 @@ async fn fleet(client: &Client, args: &Args) -> Result<(Fleet, Vec<Feed>), Error
     };
     let (mut scopes, mut feeds) = (Vec::new(), Vec::new());
     for namespace in namespaces {
-        let workspaces = watch::api::<Watched>(client, namespace.as_deref());
+        let workspaces = api::<Watched>(client, namespace.as_deref());
         let is_readable = match workspaces.list_metadata(&ListParams::default().limit(1)).await {
             Ok(_) => true,
             // One of the chosen namespaces may be missing, and with it the operator's Role there.
@@ -206,6 +210,7 @@ fn context(
         records,
         blobs,
         state_services: Arc::new(state_services),
+        ledgers: Default::default(),
         standings: Default::default(),
         memories: Default::default(),
         leadership: leadership.clone(),

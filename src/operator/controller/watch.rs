@@ -10,7 +10,6 @@ use std::time::Duration;
 use futures::channel::mpsc::UnboundedReceiver;
 use futures::future::{BoxFuture, join_all};
 use futures::{FutureExt, Stream, StreamExt, TryStreamExt};
-use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::api::{DynamicObject, PartialObjectMeta};
 use kube::runtime::controller::Action;
@@ -18,7 +17,7 @@ use kube::runtime::reflector;
 use kube::runtime::reflector::store::Writer;
 use kube::runtime::watcher::Event;
 use kube::runtime::{Controller, PredicateConfig, WatchStreamExt, watcher};
-use kube::{Api, Client, Resource, ResourceExt};
+use kube::{Api, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::task::TaskTracker;
@@ -29,10 +28,10 @@ use super::runner::Runner;
 use super::schedule::is_awaited;
 use crate::api::condition::{READY, find};
 use crate::api::{
-    ALLOW_NAMESPACES, APPROVE, FluxKind, Guarded, Module, REQUESTED_AT, Reason, SHARD,
-    WorkspacePolicy, WorkspaceStatus, answered,
+    ALLOW_NAMESPACES, APPROVE, FluxKind, Guarded, Module, REMOVED, REPOSITORY, REQUESTED_AT,
+    Reason, SHARD, WorkspacePolicy, WorkspaceStatus, answered,
 };
-use crate::operator::fleet::{Wake, Watched, path_of};
+use crate::operator::fleet::{Wake, Watched, api, path_of};
 use crate::operator::leader::shard::shard_of;
 use crate::operator::reconcile::Context;
 use crate::operator::report::modules;
@@ -70,13 +69,6 @@ pub async fn run(runner: &Arc<Runner>, feeds: Vec<Feed>) {
         .await;
     };
     tokio::join!(cx.stop.run_until_cancelled(inputs), controllers);
-}
-
-pub fn api<K>(client: &Client, namespace: Option<&str>) -> Api<K>
-where
-    K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
-{
-    namespace.map_or_else(|| Api::all(client.clone()), |it| Api::namespaced(client.clone(), it))
 }
 
 async fn workspaces(runner: &Arc<Runner>, Feed { namespace, writer, woken }: Feed) {
@@ -262,8 +254,8 @@ async fn flux_sources(cx: &Context, namespace: Option<String>, kind: FluxKind) {
 fn intent<K: Resource>(object: &K) -> u64 {
     let (metadata, annotations) = (object.meta(), object.annotations());
     let asked = [APPROVE, REQUESTED_AT, ALLOW_NAMESPACES].map(|name| annotations.get(name));
-    let (is_deleted, shard) = (metadata.deletion_timestamp.is_some(), object.labels().get(SHARD));
-    hash((&metadata.uid, metadata.generation, is_deleted, shard, asked))
+    let labels = [SHARD, REPOSITORY, REMOVED].map(|name| object.labels().get(name));
+    hash((&metadata.uid, metadata.generation, metadata.deletion_timestamp.is_some(), labels, asked))
 }
 
 fn version<K: Resource>(object: &K) -> u64 {

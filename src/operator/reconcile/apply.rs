@@ -7,7 +7,7 @@ use tokio_util::sync::CancellationToken;
 use super::inputs::{self, Desired};
 use super::review::{self, Review};
 use super::run::{Report, Run};
-use super::{dependencies, settle};
+use super::{dependencies, merges, settle};
 use crate::api::{DriftMode, Failure, Reason};
 use crate::diag::Diagnostic;
 use crate::engine::{Applied, Engine, Plan, Saver};
@@ -82,7 +82,7 @@ pub async fn apply(
         return Err(failure);
     }
     let summary = check.plan.summary.clone();
-    if run.is_deleting {
+    if run.is_leaving {
         run.events.tell(Reason::Destroyed, &format!("Applied: {summary}")).await;
     }
     settle::mark_applied(run, record, desired, review).await;
@@ -103,7 +103,7 @@ async fn with_hooks(
     apply: impl Future<Output = Applied>,
 ) -> Applied {
     let Some(Staged { hooks, .. }) = unit else { return apply.await };
-    let command = if run.is_deleting { Command::Destroy } else { Command::Apply }.name();
+    let command = if run.is_leaving { Command::Destroy } else { Command::Apply }.name();
     let log = |line: &str| run.events.log.say(&run.events.redactor.text(line));
     if let Err(why) = hooks.before_changes(command, &log, &engine.interrupt).await {
         return Applied { state: state.clone(), diagnostics: Diagnostic::error(why).into() };
@@ -135,7 +135,7 @@ async fn is_superseded(
     {
         return Ok(true);
     }
-    if run.is_deleting {
+    if run.is_leaving {
         return dependencies::check_dependents(run, record).map(|()| false);
     }
     if dependencies::is_overtaken(run, record) {
@@ -163,6 +163,7 @@ async fn begin(
         record: &session.record,
         revision,
         log: report.found.log.clone(),
+        pull_requests: report.found.pull_requests.clone(),
         is_edit: run.trigger.is_edit,
     };
     report.history.begin(report.status.runs(), &kept, &review.examined, shown).await;
@@ -175,6 +176,7 @@ async fn begin(
             if !run.namespace_is_terminating {
                 record.pending_creates.clear();
             }
+            merges::spend(run, record);
             // What half an edit leaves behind is no drift, even if the edit is then taken back.
             record.settled_inputs.take_if(|_| !review.is_drift);
             review.replacements.keys().for_each(|id| requests::mark_handled(record, &run.spec, id));

@@ -17,7 +17,7 @@ use crate::operator::leader::Leadership;
 use crate::operator::leader::shard::shard_of;
 use crate::operator::report::Memory;
 use crate::operator::state::StateServices;
-use crate::operator::storage::{BlobStore, Records};
+use crate::operator::storage::{BlobStore, Ledgers, Records};
 use crate::provider::Pool;
 use crate::sandbox;
 use crate::workspace::blocking;
@@ -40,6 +40,7 @@ pub struct Context {
     pub fleet: Arc<Fleet>,
     pub records: Arc<Records>,
     pub blobs: BlobStore,
+    pub ledgers: Ledgers,
     pub state_services: Arc<StateServices>,
     pub drift_watch: DriftWatch,
     pub standings: Standings,

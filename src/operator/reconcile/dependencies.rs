@@ -11,7 +11,7 @@ use kube::{Resource, ResourceExt};
 use super::context::Context;
 use super::run::Run;
 use super::standings::Standing;
-use crate::api::{Failure, Reason, SHARD, Source, WorkspaceSpec};
+use crate::api::{Failure, REMOVED, Reason, SHARD, Source, WorkspaceSpec};
 use crate::operator::fleet::{Fleet, Watched, path_of, reference_to};
 use crate::operator::leader::shard::shard_of;
 use crate::operator::report::Exchange;
@@ -63,7 +63,7 @@ pub fn follow(run: &Run<'_>, record: &mut Record) -> Result<(), Failure> {
     let missing = upstreams.iter().flat_map(|it| &it.missing);
     let unwatched = objects.iter().chain(missing).find(|it| !fleet.watches(&it.namespace)).cloned();
     fleet.follow(&run.path, objects.into_iter().chain(seen).collect());
-    if run.is_deleting {
+    if run.is_leaving {
         return Ok(());
     }
     if let Some(object) = unwatched {
@@ -98,7 +98,7 @@ pub fn check_upstreams(
 
 /// The upstream that is furthest down and is missing, not ready, or behind its own inputs.
 pub fn blocker(run: &Run<'_>, record: &Record, revision: Option<&str>) -> Option<Blocker> {
-    if run.is_deleting {
+    if run.is_leaving {
         return None;
     }
     let start = (run.workspace, &run.spec, record);
@@ -178,20 +178,26 @@ pub fn digests_of(cx: &Context, paths: &BTreeSet<String>) -> Vec<(String, Option
 
 /// Wakes those of a Workspace's `upstreams` whose destroy may have been waiting for it.
 pub fn wake_those_being_deleted(fleet: &Fleet, upstreams: &BTreeSet<String>) {
-    let is_deleting =
-        |path: &&String| fleet.get(path).is_some_and(|it| it.meta().deletion_timestamp.is_some());
-    upstreams.iter().filter(is_deleting).for_each(|path| fleet.wake(path));
+    let is_leaving = |it: Arc<Watched>| {
+        it.meta().deletion_timestamp.is_some() || it.labels().contains_key(REMOVED)
+    };
+    upstreams
+        .iter()
+        .filter(|path| fleet.get(path).is_some_and(is_leaving))
+        .for_each(|path| fleet.wake(path));
 }
 
 /// The outputs of each Workspace in `varsFrom` that has any.
-pub async fn upstream_outputs(
-    run: &Run<'_>,
+pub async fn stored_outputs(
+    cx: &Context,
+    spec: &WorkspaceSpec,
+    namespace: &str,
 ) -> Result<(BTreeMap<String, Outputs>, Exchange), Failure> {
-    let (cx, mut all, mut exchange) = (run.cx, BTreeMap::new(), Exchange::default());
-    let inputs = references::of_inputs(&run.spec, &run.namespace);
+    let (mut all, mut exchange) = (BTreeMap::new(), Exchange::default());
+    let inputs = references::of_inputs(spec, namespace);
     for object in inputs.into_iter().filter(|it| it.kind == Kind::Workspace) {
         let Some(upstream) = cx.fleet.get(&object.path()) else { continue };
-        object.check_consent(&*upstream, &run.namespace)?;
+        object.check_consent(&*upstream, namespace)?;
         // The digest is read first. If the outputs change in between, another run follows.
         let digest = outputs_digest(cx, &object.path());
         let outputs = cx.blobs.get_json(Blob::Outputs, &upstream.uid().unwrap_or_default()).await?;

@@ -44,7 +44,7 @@ pub async fn keep(run: &Run<'_>, record: &mut OpenRecord, loaded: &Loaded) -> Re
         digest.json(&(&loaded.fetched, &loaded.revision, &loaded.files.root));
         digest.finish()
     });
-    if digest == record.destroy_inputs || run.is_deleting {
+    if digest == record.destroy_inputs || run.is_leaving {
         return Ok(());
     }
     if digest.is_none() {

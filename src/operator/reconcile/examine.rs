@@ -38,12 +38,12 @@ pub async fn examine(
     made: Made<'_>,
 ) -> Result<(Examined, bool), Failure> {
     let (plan, loaded) = (made.plan.clone(), &desired.prepared.loaded);
-    if run.is_deleting || !plan.needs_apply() {
+    if run.is_leaving || !plan.needs_apply() {
         let mut attribution = Attribution::all_requested(&plan);
         instability::mark(record, &mut attribution, run.interval, Timestamp::now());
         return Ok((
             Examined { plan, attribution, explanation: Explanation::default() },
-            run.is_deleting,
+            run.is_leaving,
         ));
     }
     let (mut causes, are_inputs_known) = find(run, record, desired, made).await?;
@@ -103,7 +103,7 @@ async fn find(
     made: Made<'_>,
 ) -> Result<(Causes, bool), Failure> {
     let (Made { plan, state, upstreams }, loaded) = (made, &desired.prepared.loaded);
-    let since = match settled_inputs::load(run, record).await? {
+    let since = match settled_inputs::load(&run.cx.blobs, &run.uid, record).await? {
         Some(then) => {
             let now = Settled::of(&run.spec, loaded, plan, upstreams, &record.key).await;
             Since::between(then, &now, loaded, plan).await

@@ -22,6 +22,7 @@ pub enum Change {
 pub struct PlanFacts {
     /// The approval annotation holds this plan's id.
     pub approved: bool,
+    pub vouching: Vouching,
     /// The plan destroys or replaces an object.
     pub destroys: bool,
     /// No edit, request or upstream Workspace asks for any of its changes.
@@ -41,6 +42,17 @@ pub struct PlanFacts {
     pub upstream_not_ready: bool,
     /// An apply of the same inputs has failed, and it is too early to try it again unasked.
     pub backing_off: bool,
+}
+
+/// What the Workspace's Repository says of a plan.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Vouching {
+    /// It leaves the plan to `spec.apply`, or there is no Repository.
+    #[default]
+    Silent,
+    /// A pull request showed this plan, and was then merged.
+    Reviewed,
+    Held(Hold),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,7 +97,8 @@ fn decide_plan(spec: &WorkspaceSpec, facts: PlanFacts) -> Verdict {
         _ if reports_drift && facts.is_drift && !facts.approved => Verdict::ReportDrift,
         // A plan is not even offered for approval while its inputs may still change.
         _ if facts.upstream_not_ready => Verdict::WaitForUpstream,
-        _ if facts.approved => Verdict::Proceed,
+        _ if facts.approved || facts.vouching == Vouching::Reviewed => Verdict::Proceed,
+        _ if let Vouching::Held(why) = facts.vouching => Verdict::Hold(why),
         ApplyMode::Manual => Verdict::Hold(Hold::Manual),
         ApplyMode::Safe if facts.destroys && !facts.deleting => Verdict::Hold(Hold::Destroys),
         ApplyMode::Safe if facts.foreign_state => Verdict::Hold(Hold::ForeignState),

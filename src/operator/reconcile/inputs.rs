@@ -7,13 +7,14 @@ use std::time::{Duration, Instant};
 use super::run::Run;
 use super::{dependencies, gate, units};
 use crate::api::{Failure, WorkspaceSpec};
+use crate::install::Remote;
 use crate::operator::report::Findings;
 use crate::operator::storage::Record;
 use crate::state::State;
 use crate::terragrunt::Command;
 use crate::workspace::build_engine::{Cancellation, Prepared, build_engine};
 use crate::workspace::digest::Digest;
-use crate::workspace::fetch::Fetched;
+use crate::workspace::fetch::{Content, Fetched};
 use crate::workspace::inputs::{AWS_KEYS, Inputs};
 use crate::workspace::load::{self, Downloaded, Loaded, Setup};
 use crate::workspace::rights::Rights;
@@ -33,9 +34,12 @@ pub struct Desired {
 /// Reads what the spec refers to.
 pub async fn fetch(run: &Run<'_>, found: &mut Findings) -> Result<Fetched, Failure> {
     let fetched = Fetched::read(&run.cx.client, &run.namespace, &run.spec);
-    let (fetched, (outputs, exchange)) =
-        tokio::try_join!(fetched, dependencies::upstream_outputs(run))?;
+    let (mut fetched, (outputs, exchange)) =
+        tokio::try_join!(fetched, dependencies::stored_outputs(run.cx, &run.spec, &run.namespace))?;
     found.exchange.took.extend(exchange.took);
+    if let Some((remote, _)) = source_in_ledger(run)? {
+        fetched.source = Ok(Content::Remote(remote));
+    }
     Ok(Fetched { outputs, ..fetched })
 }
 
@@ -51,7 +55,8 @@ pub async fn download(
     let tenancy = cx.tenancies.of(&run.spec, &inputs, redactor).await?;
     let max_age =
         if run.trigger.is_routine { MAX_ANSWER_AGE.min(run.interval / 2) } else { Duration::ZERO };
-    let command = match run.is_deleting {
+    let oldest = Instant::checked_sub(&run.began, max_age).unwrap_or(run.began);
+    let command = match run.is_leaving {
         _ if !gate::allows_writes(&run.spec) => Command::Plan,
         true => Command::Destroy,
         false => Command::Apply,
@@ -66,12 +71,17 @@ pub async fn download(
         base: cx.directory_of(run.workspace),
         local_source: None,
         selections: record.selections.clone(),
-        fresh_since: Instant::checked_sub(&run.began, max_age).unwrap_or(run.began),
+        fresh_since: oldest.max(cx.fleet.last_push().unwrap_or(oldest)),
         redactor: redactor.clone(),
         unit_terms,
+        speculation: None,
     };
     (found.revision, found.log) = (None, None);
-    let downloaded = load::download(&cx.installer, setup).await?;
+    let mut downloaded = load::download(&cx.installer, setup).await?;
+    let is_taken = |it: &Remote| downloaded.checkout.as_ref().is_some_and(|own| own.pinned == *it);
+    if let Some((_, revision)) = source_in_ledger(run)?.filter(|(remote, _)| is_taken(remote)) {
+        downloaded.revision = revision;
+    }
     found.revision = Some(downloaded.revision.clone());
     found.log = downloaded.checkout.as_ref().and_then(|it| it.log.clone());
     // The digests are read first. If the outputs change in between, another run follows.
@@ -111,6 +121,10 @@ pub async fn prepare(
     let prepared = build_engine(&cx.pool, &run.spec, loaded, state, cancellation).await?;
     record.selections = prepared.loaded.session.selections();
     Ok(Desired { digest: digest(&run.spec, record, &prepared.loaded), prepared })
+}
+
+fn source_in_ledger(run: &Run<'_>) -> Result<Option<(Remote, String)>, Failure> {
+    run.membership.as_ref().map_or(Ok(None), |membership| membership.source(&run.spec))
 }
 
 fn digest(spec: &WorkspaceSpec, record: &Record, loaded: &Loaded) -> String {

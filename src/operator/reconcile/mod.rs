@@ -9,6 +9,8 @@ mod examine;
 mod gate;
 mod inputs;
 mod instability;
+mod membership;
+mod merges;
 mod open_state;
 mod outline;
 mod remote_states;
@@ -22,6 +24,8 @@ mod untouched;
 mod waiting;
 
 pub use context::Context;
+pub use dependencies::stored_outputs;
 pub use outline::{Next, Summary, reconcile};
 pub use run::Terms;
+pub use settled_inputs::load as load_settled_inputs;
 pub use waiting::in_queue;

@@ -8,6 +8,7 @@ use futures::FutureExt;
 use kube::{Resource, ResourceExt};
 
 use super::context::Context;
+use super::membership::{self, Membership};
 use super::review::review;
 use super::run::{Report, Run, Terms};
 use super::standings::Standing;
@@ -72,10 +73,14 @@ pub async fn reconcile(cx: &Context, workspace: Arc<Watched>, terms: Terms<'_>) 
     let interval =
         spec.as_ref().ok().and_then(|spec| interval(spec).ok()).unwrap_or(DEFAULT_INTERVAL);
     let attempt = async {
-        let (began, is_deleting) = (Instant::now(), workspace.meta().deletion_timestamp.is_some());
-        if is_deleting && !report.status.has_finalizer() {
+        let (began, is_deleted) = (Instant::now(), workspace.meta().deletion_timestamp.is_some());
+        if is_deleted && !report.status.has_finalizer() {
             return Ok(Outcome::Released);
         }
+        // The wakes are taken first, so that one for a later ledger than this leads to another run.
+        let (is_only_for_source, trigger) =
+            (cx.fleet.take_wakes(&path_of(&workspace)), report.status.trigger());
+        let membership = Membership::of(cx, &workspace, trigger.is_requested).await;
         let run = Run {
             cx,
             workspace: &workspace,
@@ -84,11 +89,12 @@ pub async fn reconcile(cx: &Context, workspace: Arc<Watched>, terms: Terms<'_>) 
             path: path_of(&workspace),
             spec: spec.map_err(|error| Reason::InvalidSpec.caused_by(error).context("spec"))?,
             interval,
-            trigger: report.status.trigger(),
-            is_only_for_source: cx.fleet.take_wakes(&path_of(&workspace)),
+            trigger,
+            is_only_for_source,
             began,
-            is_deleting,
-            namespace_is_terminating: is_deleting && owned.namespace_is_terminating().await,
+            is_leaving: is_deleted || membership.as_ref().is_some_and(|it| it.is_removed),
+            membership,
+            namespace_is_terminating: is_deleted && owned.namespace_is_terminating().await,
             events,
             owned,
             terms,
@@ -134,7 +140,7 @@ async fn steps(
 ) -> Result<Outcome, Failure> {
     // If this fails, a run that goes on tries again, with the settings that the source has now.
     let recovered = open_state::recover_without_source(run, session).await;
-    if run.is_deleting && !deletion::must_destroy(run, &session.record)? {
+    if run.is_deleted() && !deletion::must_destroy(run, &session.record)? {
         if let Err(failure) = recovered {
             run.events
                 .warn(failure.reason, &format!("The state may still be locked: {failure}"))
@@ -154,14 +160,14 @@ async fn steps(
     report.status.begin().await?;
     interval(&run.spec)?;
     dependencies::follow(run, &mut session.record)?;
-    if run.is_deleting {
+    if run.is_leaving {
         destroy(run, session, report).await
     } else {
         update(run, session, report).await
     }
 }
 
-/// The run of a Workspace that is not being deleted.
+/// The run of a Workspace that stays.
 async fn update(
     run: &Run<'_>,
     session: &mut StateSession,
@@ -177,8 +183,15 @@ async fn update(
         if untouched::carry_over(run, &session.record, report, &downloaded).await {
             return Ok(Outcome::Untouched);
         }
-        let loaded = inputs::load(run, &mut session.record, downloaded).await?;
-        converge(run, session, report, loaded).await
+        let copy = downloaded.copy.clone();
+        let outcome = async {
+            let loaded = inputs::load(run, &mut session.record, downloaded).await?;
+            converge(run, session, report, loaded).await
+        };
+        let outcome = outcome.await;
+        let reads = copy.get().map(|copy| copy.reads());
+        untouched::keep_reads(run, &mut session.record, reads, report.found.footprint.is_some());
+        outcome
     };
     let outcome = outcome.await;
     // An upstream may be about to provide the outputs or the objects that were missing.
@@ -189,7 +202,8 @@ async fn update(
     outcome
 }
 
-/// The run of a Workspace that is being deleted, and whose resources must be destroyed first.
+/// The run of a Workspace that is being deleted, and whose resources must be destroyed first. One whose
+/// folder has gone takes the same steps, and is deleted only after an approved destroy.
 async fn destroy(
     run: &Run<'_>,
     session: &mut StateSession,
@@ -205,8 +219,11 @@ async fn destroy(
         loaded => converge(run, session, report, loaded?).await?,
     };
     match outcome {
-        Outcome::InSync | Outcome::Applied { .. } => {
+        Outcome::InSync | Outcome::Applied { .. } if run.is_deleted() => {
             deletion::release(run, session, &report.status).await
+        }
+        Outcome::Applied { .. } => {
+            membership::delete(run.cx, run.workspace).await.map(|()| outcome)
         }
         outcome => Ok(outcome),
     }
@@ -244,7 +261,7 @@ async fn converge(
         return Ok(Outcome::Superseded);
     };
     let is_recent = planned_at.elapsed() < MAX_PLAN_AGE;
-    if run.is_deleting && deletion::leaves_state_to_heir(run, &session.record).await? {
+    if run.is_leaving && deletion::leaves_state_to_heir(run, &session.record).await? {
         return Ok(Outcome::InSync);
     }
     let under_lock = async |session: &mut StateSession| {
@@ -310,7 +327,8 @@ async fn close_session(
     };
     if cx.leadership.is_held().await {
         let (revision, log) = (found.revision.clone(), found.log.clone());
-        let kept = KeptRun { record, revision, log, is_edit: run.trigger.is_edit };
+        let (pull_requests, is_edit) = (found.pull_requests.clone(), run.trigger.is_edit);
+        let kept = KeptRun { record, revision, log, pull_requests, is_edit };
         report.history.end(report.status.runs(), &kept, found, &outcome).await;
     }
     outcome

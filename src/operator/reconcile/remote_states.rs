@@ -28,7 +28,7 @@ pub async fn link(
 ) -> Result<Upstreams, Failure> {
     let (cx, mut upstreams, mut circular) = (run.cx, Upstreams::new(), BTreeSet::new());
     // A destroy keeps the links that it had, and has already waited for its dependents.
-    if run.is_deleting {
+    if run.is_leaving {
         return Ok(upstreams);
     }
     for (address, arguments) in reads {

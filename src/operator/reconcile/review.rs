@@ -10,6 +10,7 @@ use kube::Resource;
 use super::examine::{self, Made};
 use super::gate::{self, Change, PlanFacts, Verdict};
 use super::inputs::Desired;
+use super::merges::{self, Merges};
 use super::run::{Report, Run};
 use super::settled_inputs::{self, Evidence};
 use super::{dependencies, destroy_inputs, remote_states, waiting};
@@ -39,6 +40,8 @@ pub struct Review {
     pub state: State,
     pub replacements: Replacements,
     pub check: Check,
+    /// It is empty unless somebody has asked for a change.
+    pub merges: Merges,
     /// Nobody has asked for any of the plan's changes.
     pub is_drift: bool,
     /// The inputs are not those that were settled when the run began.
@@ -55,7 +58,7 @@ pub async fn review(
     handle: &StateHandle,
     state: State,
 ) -> Result<Review, Failure> {
-    let (mode, replacements) = match run.is_deleting {
+    let (mode, replacements) = match run.is_leaving {
         true => (PlanMode::Destroy, Replacements::new()),
         false => (PlanMode::Normal, replacements(&run.spec, &record.handled_requests)?),
     };
@@ -100,6 +103,12 @@ pub async fn review(
     let check = Check { plan: changes::nothing_to_do(), ..Check::default() };
     let is_drift = has_changes && !is_asked;
     let have_inputs_moved = record.settled_inputs.as_ref() != Some(&desired.digest);
+    let mut merges = Merges::default();
+    match has_changes && is_asked {
+        true => merges = Merges::of(run, record, loaded).await,
+        false => merges::settle_if_upstreams_have(run, record, &loaded.revision),
+    }
+    report.found.pull_requests = merges.pull_requests();
     let mut review = Review {
         plan,
         examined,
@@ -107,6 +116,7 @@ pub async fn review(
         state,
         replacements,
         check,
+        merges,
         is_drift,
         have_inputs_moved,
         outcome: None,
@@ -166,16 +176,21 @@ fn judge(
     let is_unstable = is_drift && attribution.causes().iter().all(|it| *it == Cause::Unstable);
     let blocker = dependencies::blocker(run, record, found.revision.as_deref());
     let retry_in = time_until_retry(run, record, desired);
+    let (vouching, about_merges) = match is_drift {
+        true => Default::default(),
+        false => review.merges.vouch(run, record, plan),
+    };
     let facts = PlanFacts {
         approved: run.trigger.approval.as_ref() == Some(&id),
+        vouching,
         destroys: plan.count(Action::deletes) > 0,
         is_drift,
         is_unstable,
         reverts_drift: reverting.clone().next().is_some(),
         foreign_state: review.state.managed_count() > 0
             && !record.has_adopted_state()
-            && !(run.is_deleting && has_matched),
-        deleting: run.is_deleting,
+            && !(run.is_leaving && has_matched),
+        deleting: run.is_leaving,
         // A namespace that is being deleted does not wait. The notice that is left names them.
         interrupted: !record.pending_creates.is_empty() && !run.namespace_is_terminating,
         upstream_not_ready: blocker.is_some(),
@@ -196,7 +211,9 @@ fn judge(
     };
     match gate::decide(&run.spec, Change::Plan(facts)) {
         Verdict::Proceed => Ok(None),
-        Verdict::Hold(why) => Ok(Some(Outcome::Held { why, details: details_of_hold(record) })),
+        Verdict::Hold(why) => {
+            Ok(Some(Outcome::Held { why, details: about_merges + &details_of_hold(record) }))
+        }
         Verdict::Forbidden => Ok(Some(Outcome::Planned)),
         Verdict::ReportDrift => Ok(Some(Outcome::Drifted)),
         Verdict::ReportUnstable => Ok(Some(Outcome::Unstable)),

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use kube::Resource;
 
 use super::context::Context;
+use super::membership::Membership;
 use crate::api::{Failure, WorkspaceSpec};
 use crate::operator::fleet::Watched;
 use crate::operator::report::{Events, Findings, History, Owned, StatusWriter, Trigger};
@@ -24,7 +25,11 @@ pub struct Run<'a> {
     /// Nothing has woken the Workspace but what may be a new revision of its source.
     pub is_only_for_source: bool,
     pub began: Instant,
-    pub is_deleting: bool,
+    /// The Workspace is being deleted, or its folder has gone from its Repository. Any plan is then
+    /// one to destroy.
+    pub is_leaving: bool,
+    /// It is present if the Workspace has a Repository's label.
+    pub membership: Option<Membership>,
     /// The Workspace is being deleted together with its namespace.
     pub namespace_is_terminating: bool,
     pub events: Arc<Events>,
@@ -48,6 +53,11 @@ pub struct Report {
 }
 
 impl Run<'_> {
+    /// Whether somebody has deleted the Workspace itself.
+    pub fn is_deleted(&self) -> bool {
+        self.workspace.meta().deletion_timestamp.is_some()
+    }
+
     /// Whether the Workspace has been edited, suspended or deleted since the run began. Each of those
     /// raises its generation.
     pub fn is_outdated(&self) -> bool {

@@ -45,6 +45,9 @@ pub async fn without_apply(
 pub async fn mark_applied(run: &Run<'_>, record: &mut Record, desired: &Desired, review: &Review) {
     (record.last_failure, record.retry) = (None, None);
     record.planned_again.clear();
+    if !review.is_drift && review.plan.needs_apply() {
+        review.merges.mark_applied(run, record, &review.check.plan.summary);
+    }
     if review.check.plan.id.is_some() && review.check.plan.id == run.trigger.approval {
         record.corrections.clear();
     } else if review.is_drift {
@@ -74,7 +77,7 @@ pub async fn look_again(
     review: &Review,
     state: &State,
 ) {
-    if !run.is_deleting && review.plan.count(|action| action != Action::NoOp) > 0 {
+    if !run.is_leaving && review.plan.count(|action| action != Action::NoOp) > 0 {
         let applied = Made { plan: &review.plan, state, upstreams: &review.upstreams };
         let looking = examine::after_apply(run, record, desired, applied);
         waiting::for_engine(run, &mut report.status, &desired.prepared.engine, looking).await;
@@ -92,12 +95,12 @@ pub async fn publish_outputs(
 ) -> Result<(), Failure> {
     outputs::find_secrets(record, &run.events.redactor, plan, state, is_current);
     let all = outputs::classify(record, plan, state);
-    if !run.is_deleting {
+    if !run.is_leaving {
         outputs::share(&run.cx.blobs, record, &all).await?;
     }
     found.outputs = Some(outputs::for_status(&all));
     // Pods that need an output should wait for it, and not start from an empty object.
-    if run.is_deleting || state.lineage.is_empty() {
+    if run.is_leaving || state.lineage.is_empty() {
         return Ok(());
     }
     outputs::publish(&run.owned, run.spec.outputs.clone().unwrap_or_default(), record, &all).await

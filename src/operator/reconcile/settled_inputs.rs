@@ -8,7 +8,7 @@ use super::inputs::Desired;
 use super::run::Run;
 use crate::api::Failure;
 use crate::engine::Plan;
-use crate::operator::storage::{Blob, Record, SettledCopy};
+use crate::operator::storage::{Blob, BlobStore, Record, SettledCopy};
 use crate::workspace::blocking;
 use crate::workspace::causes::{Settled, Upstreams};
 use crate::workspace::digest::Digest;
@@ -28,10 +28,14 @@ pub enum Evidence {
 }
 
 /// It is `None` if there are none, or they cannot be read.
-pub async fn load(run: &Run<'_>, record: &Record) -> Result<Option<Settled>, Failure> {
+pub async fn load(
+    blobs: &BlobStore,
+    uid: &str,
+    record: &Record,
+) -> Result<Option<Settled>, Failure> {
     let copy = record.settled_copy.as_ref().filter(|_| record.settled_inputs.is_some());
     let Some(expected) = copy.and_then(|it| it.content.clone()) else { return Ok(None) };
-    let bytes = match run.cx.blobs.get(Blob::SettledInputs, &run.uid).await {
+    let bytes = match blobs.get(Blob::SettledInputs, uid).await {
         Err(failure) if failure.cause::<std::io::Error>().is_some() => None,
         bytes => bytes?,
     };
@@ -55,11 +59,14 @@ pub async fn keep(
     Settled::add_outputs(&mut origin, loaded, plan, upstreams);
     let origin = origin.finish();
     let is_current = record.settled_copy.as_ref().is_some_and(|copy| copy.origin == origin);
-    if !is_current && !run.is_deleting {
+    if !is_current && !run.is_leaving {
         let stored = async {
             let mut settled = Settled::of(&run.spec, loaded, plan, upstreams, &record.key).await;
             if matches!(evidence, Evidence::DataIsPending) {
-                settled.leave_out_new_links(load(run, record).await?.as_ref(), plan);
+                settled.leave_out_new_links(
+                    load(&run.cx.blobs, &run.uid, record).await?.as_ref(),
+                    plan,
+                );
             }
             store(run, record, settled).await
         };

@@ -35,7 +35,7 @@ pub fn link(
     let upstreams = links.values().flatten().filter(|it| !dependencies::leads_back(run, it));
     let upstreams = upstreams.map(|it| path_of(it)).collect();
     // A destroy keeps the links that it had, and has already waited for its dependents.
-    if !run.is_deleting && record.unit_upstreams != upstreams {
+    if !run.is_leaving && record.unit_upstreams != upstreams {
         record.unit_upstreams = upstreams;
         dependencies::follow(run, record)?;
     }

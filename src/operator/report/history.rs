@@ -14,7 +14,7 @@ use super::events::Events;
 use super::outcome::{Examined, Findings, Outcome};
 use super::owned::{Owned, Texts};
 use super::status::{self, Moment};
-use crate::api::{PlanStatus, Reason, RunStatus, run_key};
+use crate::api::{MergedPullRequest, PlanStatus, Reason, RunStatus, run_key};
 use crate::engine::Plan;
 use crate::install::Log;
 use crate::operator::fleet::path_of;
@@ -55,6 +55,7 @@ pub struct KeptRun<'a> {
     pub record: &'a Record,
     pub revision: Option<String>,
     pub log: Option<Arc<Log>>,
+    pub pull_requests: Vec<MergedPullRequest>,
     pub is_edit: bool,
 }
 
@@ -177,6 +178,7 @@ impl History {
             summary: shorten(shown.summary.lines().next().unwrap_or_default(), MAX_SUMMARY),
             revision: kept.revision.clone(),
             commit,
+            pull_requests: kept.pull_requests.clone(),
             plan_id: shown.id.clone(),
             started_at: Time(self.started_at),
             duration: None,
@@ -290,7 +292,7 @@ fn is_news(
         Outcome::InSync | Outcome::Applied { .. } => {
             !is_same && last.outcome != Reason::Applied.to_string()
         }
-        _ => !is_same || last.plan_id != shown.id,
+        _ => !is_same || last.plan_id != shown.id || last.pull_requests != kept.pull_requests,
     }
 }
 

@@ -17,5 +17,5 @@ pub use history::{History, KeptRun};
 pub use outcome::{Check, Examined, Exchange, Findings, Footprint, Hold, Outcome};
 pub use owned::Owned;
 pub use progress::ApplyProgress;
-pub use status::{MAX_MESSAGE, reason_of};
-pub use writer::{Memory, StatusWriter, Trigger};
+pub use status::{MAX_MESSAGE, Moment, reason_of};
+pub use writer::{Memory, StatusWriter, Trigger, write_status};

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::api::{Failure, Interrupted, PlanStatus, ResourceChange, StateStatus};
+use crate::api::{
+    Failure, Interrupted, MergedPullRequest, PlanStatus, ResourceChange, StateStatus,
+};
 use crate::engine::Plan;
 use crate::install::Log;
 use crate::sandbox::Reads;
@@ -46,6 +48,16 @@ pub enum Hold {
     Destroys,
     ForeignState,
     RevertsDrift,
+    /// It destroys the resources of a folder that has gone from a Repository.
+    Removed,
+    /// It follows a merge, and no pull request has shown a plan for it.
+    NotReviewed,
+    DiffersFromReview,
+    /// The plan that a pull request showed has had its one apply.
+    ReviewSpent,
+    /// The forge has yet to say whether the commit came from a pull request.
+    OriginUnknown,
+    RepositoryGone,
 }
 
 /// What a run learnt on its way, however it ended. What is `None` stays as it was in the status.
@@ -62,6 +74,8 @@ pub struct Findings {
     /// The history that leads to that revision.
     pub log: Option<Arc<Log>>,
     pub footprint: Option<Footprint>,
+    /// The merged pull requests that have led to the plan.
+    pub pull_requests: Vec<MergedPullRequest>,
     pub implied_upstreams: Option<Vec<String>>,
     pub exchange: Exchange,
     /// The run went as far as an apply.

@@ -242,6 +242,14 @@ fn explain(hold: Hold) -> &'static str {
         Hold::Destroys => "It is held because it destroys or replaces something",
         Hold::ForeignState => "It is held as the first change to a state that someone else wrote",
         Hold::RevertsDrift => "It is held because it would also undo changes made outside",
+        Hold::Removed => "It is held because it destroys what a removed folder had made",
+        Hold::NotReviewed => "It is held because it was not shown before the merge",
+        Hold::DiffersFromReview => "It is held because it differs from the plan that was reviewed",
+        Hold::ReviewSpent => "It is held because the reviewed plan has had its one apply",
+        Hold::OriginUnknown => {
+            "It is held until the forge says whether the commit came from a pull request"
+        }
+        Hold::RepositoryGone => "It is held because no Repository manages this Workspace any more",
     }
 }
 

@@ -39,6 +39,10 @@ pub enum Blob {
     SettledInputs,
     /// The outputs, for the Workspaces that take them as variables.
     Outputs,
+    /// A Repository's ledger. The UID is the Repository's.
+    Ledger,
+    /// What is known of a pull request. The UID is the Repository's, followed by the number.
+    PullRequest,
 }
 
 #[derive(Clone)]
@@ -64,6 +68,8 @@ impl Blob {
             Self::DestroyInputs => "inputs",
             Self::SettledInputs => "settled",
             Self::Outputs => "outputs",
+            Self::Ledger => "ledger",
+            Self::PullRequest => "pull-request",
         };
         format!("furrow-{word}-{uid}")
     }

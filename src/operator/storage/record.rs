@@ -12,6 +12,7 @@ use crate::addr::AbsInstance;
 use crate::api::Outputs;
 use crate::backend::s3_location;
 use crate::install::Selections;
+use crate::sandbox::Reads;
 use crate::state::State;
 use crate::terragrunt::IamRole;
 use crate::workspace::location::{BackendConfig, BackendKind};
@@ -93,6 +94,11 @@ pub struct Record {
     pub unit_role: Option<IamRole>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unit_profile: Option<String>,
+    /// What its runs read of a Repository's source, which tells the pull requests that touch it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reads: Option<Reads>,
+    #[serde(skip_serializing_if = "MergeProgress::is_empty")]
+    pub merges: MergeProgress,
     #[serde(rename = "mayHoldLock")]
     pub lock: LockStatus,
     /// An apply has begun, and its result is not known to be stored.
@@ -146,6 +152,24 @@ pub enum LockStatus {
     Held(String),
     /// A run ended without knowing that its lock was released. The next run takes it back.
     LeftBehind,
+}
+
+/// How far a Repository's Workspace has come with the merges in the ledger. Each number is a merge's `order`.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct MergeProgress {
+    /// Nothing is left to apply of the merges up to this one.
+    pub settled: u64,
+    /// An apply has begun since the merges up to this one, so they approve no further plan.
+    pub spent: u64,
+    /// The summary of the plan that carried out each merge.
+    pub applied: BTreeMap<u64, String>,
+}
+
+impl MergeProgress {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 /// Digests that say whether the settled inputs in the blob store are still the right ones.

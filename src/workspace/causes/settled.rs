@@ -151,6 +151,11 @@ impl Settled {
         }
     }
 
+    /// Takes on the environment of `earlier`. What is withheld from a pull request is no edit of its own.
+    pub fn keep_environment_of(&mut self, earlier: &Self) {
+        self.environment.clone_from(&earlier.environment);
+    }
+
     /// Leaves out the states that `earlier` did not read through a link, and that have news for `plan`.
     /// A change that they have caused is reported, and must not be applied because a link has come.
     pub fn leave_out_new_links(&mut self, earlier: Option<&Self>, plan: &Plan) {

@@ -35,7 +35,8 @@ impl Hooks {
     ) -> Result<Self, Failure> {
         let command = site.terms.command;
         let steps = [UNIT_STEPS[0], UNIT_STEPS[1], "init", "plan", command.name()];
-        hooks.retain(|hook| command != Command::Output && steps.iter().any(|it| hook.is_for(it)));
+        let runs_hooks = command != Command::Output && site.may_run_commands();
+        hooks.retain(|hook| runs_hooks && steps.iter().any(|it| hook.is_for(it)));
         if let Some(hook) = hooks.first() {
             site.rights.check_commands(&format!("{}: the hook {:?}", hook.span, hook.name))?;
         }

@@ -21,6 +21,7 @@ use crate::workspace::inputs::{Inputs, is_public};
 use crate::workspace::load::cannot_write;
 use crate::workspace::location;
 use crate::workspace::rights::Rights;
+use crate::workspace::speculation;
 
 pub(super) struct UnitHost<'a> {
     site: &'a Site<'a>,
@@ -61,7 +62,8 @@ impl<'a> UnitHost<'a> {
         });
         done.map_err(|failure| {
             self.reason.set(Some(failure.reason));
-            Diagnostic::error(failure.message)
+            let awaits_value = speculation::is_too_early(&failure);
+            Diagnostic { awaits_value, ..Diagnostic::error(failure.message) }
         })
     }
 }
@@ -81,6 +83,9 @@ impl Host for UnitHost<'_> {
         role: Option<&IamRole>,
     ) -> Result<Result<String, String>, Diagnostic> {
         self.acting_as(role, async |rights| {
+            if !self.site.may_run_commands() {
+                return Err(speculation::refuse_command("Terragrunt's run_cmd"));
+            }
             rights.check_commands("Terragrunt's run_cmd")?;
             let host = rights.command_host(self.site.inputs, self.site.directory, dir);
             let mut stdout = tempfile::tempfile().map_err(cannot_write)?;
@@ -144,7 +149,11 @@ impl Host for UnitHost<'_> {
             let settings = location::settings(Some(backend.clone()), &manifest, &context)?;
             let settings = settings.expect("a block always gives settings");
             let store = location::bucket_store(&settings, &context, &spec.workspace).await?;
-            let outputs = outputs_of(store.read().await?);
+            let planned = self.site.speculation.map(|it| it.outputs_at(&store.location()));
+            let outputs = match planned.transpose().map_err(speculation::not_yet)?.flatten() {
+                Some(outputs) => outputs,
+                None => outputs_of(store.read().await?),
+            };
             Ok(StateRead { path: path.clone(), store, outputs })
         };
         let context = |it: Failure| it.context(format_args!("cannot read the outputs of {path}"));

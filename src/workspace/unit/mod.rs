@@ -4,7 +4,7 @@ mod hooks;
 mod host;
 mod module;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -18,10 +18,11 @@ use super::files::Files;
 use super::inputs::Inputs;
 use super::redact::Redactor;
 use super::rights::Rights;
-use crate::addr::Mode;
+use super::speculation::Speculation;
+use crate::addr::{Mode, Name};
 use crate::api::{Failure, Reason, WorkspaceSpec};
 use crate::backend::Store;
-use crate::config::{self, Backend, Module, Root};
+use crate::config::{self, Backend, Root};
 use crate::diag::Diagnostic;
 use crate::install::Session;
 use crate::lang::functions::clean_path;
@@ -51,6 +52,7 @@ pub struct Terms {
 pub(super) struct Site<'a> {
     pub spec: &'a WorkspaceSpec,
     pub terms: &'a Terms,
+    pub speculation: Option<&'a Speculation>,
     pub files: &'a Files,
     pub redactor: &'a Redactor,
     /// The unit's folder.
@@ -153,6 +155,10 @@ pub(super) fn stage(mut site: Site<'_>) -> Result<Staged, Failure> {
 }
 
 impl Site<'_> {
+    fn may_run_commands(&self) -> bool {
+        self.speculation.is_none_or(Speculation::may_run_commands)
+    }
+
     fn path_of(&self, dir: &Path) -> String {
         dir.strip_prefix(self.top).unwrap_or(dir).to_string_lossy().into_owned()
     }
@@ -233,8 +239,7 @@ impl Staged {
 }
 
 /// Refuses a variable whose value is unknown, which only a mock output makes it.
-pub(super) fn check_mocks(root: &Module, given: &config::Inputs) -> Result<(), Failure> {
-    let Ok((values, _)) = given.resolve(root) else { return Ok(()) };
+pub(super) fn check_mocks(values: &BTreeMap<Name, Value>) -> Result<(), Failure> {
     match values.iter().find(|(_, value)| !value.is_wholly_known()) {
         None => Ok(()),
         Some((name, _)) => {

@@ -39,6 +39,13 @@ impl Log {
         kept.map_or_else(|| self.recent(), |text| parse(&text)).into_iter().next()
     }
 
+    /// Asks the server for the name of the repository's default branch.
+    pub fn default_branch(&self) -> Option<String> {
+        let stage = self.session.installer.cache.stage().ok()?;
+        let git = self.session.git(&self.url, &stage.path().join("files")).ok()?;
+        self.session.following(&self.url, git, Git::default_branch).ok()?
+    }
+
     /// The id of its first parent. It asks no server.
     pub fn parent(&self) -> Option<String> {
         let entry = self.session.installer.roots.get(&parent_key(&self.clone, &self.commit))?;

@@ -68,7 +68,7 @@ impl Git {
     }
 
     /// All that a command prints, in the parts that it ends with a zero.
-    fn list(&self, arguments: &[&str]) -> Result<Vec<String>> {
+    pub(super) fn list(&self, arguments: &[&str]) -> Result<Vec<String>> {
         self.run(arguments)?;
         let output = fs::read(self.log()).map_err(Error::at(&self.log()))?;
         Ok(String::from_utf8_lossy(&output).split('\0').map(String::from).collect())
