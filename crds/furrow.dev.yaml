@@ -1269,6 +1269,28 @@ spec:
                       description: The id of the run's plan, if that had changes.
                       nullable: true
                       type: string
+                    pullRequests:
+                      description: The merged pull requests that have led to the run's plan.
+                      items:
+                        properties:
+                          number:
+                            description: Its number.
+                            format: uint64
+                            minimum: 0.0
+                            type: integer
+                          reviewers:
+                            description: The people who had approved it on the forge.
+                            items:
+                              type: string
+                            type: array
+                          url:
+                            description: Its page on the forge.
+                            type: string
+                        required:
+                        - number
+                        - url
+                        type: object
+                      type: array
                     revision:
                       description: The revision of the source.
                       nullable: true
@@ -1566,3 +1588,848 @@ spec:
         type: object
     served: true
     storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: repositories.furrow.dev
+spec:
+  group: furrow.dev
+  names:
+    categories:
+    - furrow
+    kind: Repository
+    plural: repositories
+    singular: repository
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.revision
+      name: Revision
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A Git repository, with a Workspace for each root module and a plan for each pull request.
+        properties:
+          spec:
+            description: Where the repository is, which of its folders get Workspaces, and how its pull requests are planned.
+            properties:
+              git:
+                description: The repository, and the branch that is applied.
+                properties:
+                  ref:
+                    description: 'A branch, a tag or a commit. Default: the repository''s default branch.'
+                    maxLength: 255
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a branch, a tag or a commit, and not start with -
+                      messageExpression: '''"'' + self + ''": '' + "must be a branch, a tag or a commit, and not start with -"'
+                      rule: self.matches(r'^([^-+^ :*?\[\\[:cntrl:]][^ :*?\[\\[:cntrl:]]*)?$')
+                  url:
+                    description: '`https://HOST/PATH`, `ssh://USER@HOST/PATH` or `USER@HOST:PATH`.'
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must not be empty
+                      rule: self != ''
+                    - message: must be the URL of a repository, and not start with -
+                      rule: '!self.startsWith(''-'')'
+                required:
+                - url
+                type: object
+              interval:
+                default: 1m
+                description: The longest time between two looks for new commits and pull requests, such as `30s` or `5m`.
+                maxLength: 64
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration of a second or more, such as 30s, 10m or 1h30m
+                  messageExpression: '''"'' + self + ''": '' + "must be a duration of a second or more, such as 30s, 10m or 1h30m"'
+                  rule: 'self.matches(r''^\s*([0-9]+(\.[0-9]+)?\s*(nanos|nsec|ns|usec|us|µs|millis|msec|ms|seconds?|secs?|s|minutes?|mins?|m|hours?|hrs?|h|days?|d|weeks?|wks?|w|months?|M|years?|yrs?|y)\s*)+$'') && (self.matches(r''^([0-9]{1,5}(\.[0-9]+)?(ns|us|ms|s|m|h))+$'') ? duration(self) >= duration(''1s'') : self.matches(''[1-9]''))'
+              pullRequests:
+                description: Plans the pull requests into the branch.
+                nullable: true
+                properties:
+                  allowSecrets:
+                    default: false
+                    description: |-
+                      If true, these plans get the Workspaces' Secrets, except those of their AWS identities.
+                      Whoever can open a pull request can then read them.
+                    type: boolean
+                  apiUrl:
+                    description: 'The address of the forge''s API. Default: the usual one for the host of `git.url`.'
+                    nullable: true
+                    type: string
+                  credentials:
+                    description: |-
+                      The AWS identity that plans pull requests, for rules without their own. Whoever can open a
+                      pull request can use it, so it should only be able to read. Without one nothing is planned.
+                    nullable: true
+                    properties:
+                      operator:
+                        description: The operator's own identity, if a policy grants `operatorIdentity`.
+                        properties:
+                          roleArn:
+                            description: 'A role that the operator assumes for this Workspace. Default: none.'
+                            nullable: true
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must not be empty
+                              rule: self != ''
+                        type: object
+                      secretRef:
+                        description: |-
+                          A Secret of `AWS_*` variables, such as `AWS_ACCESS_KEY_ID`, `AWS_SECRET_ACCESS_KEY`,
+                          `AWS_REGION` and `AWS_ENDPOINT_URL`.
+                        properties:
+                          name:
+                            description: The name of the object.
+                            maxLength: 253
+                            type: string
+                            x-kubernetes-validations:
+                            - message: 'must be the name of an object: lower-case letters, digits, - and .'
+                              messageExpression: '''"'' + self + ''": '' + "must be the name of an object: lower-case letters, digits, - and ."'
+                              rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                        required:
+                        - name
+                        type: object
+                      webIdentity:
+                        description: A role that trusts a ServiceAccount of this namespace.
+                        properties:
+                          roleArn:
+                            description: 'The role. Default: the ServiceAccount''s annotation `eks.amazonaws.com/role-arn`.'
+                            nullable: true
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must not be empty
+                              rule: self != ''
+                          serviceAccountName:
+                            description: The ServiceAccount whose token is exchanged for the role.
+                            maxLength: 253
+                            type: string
+                            x-kubernetes-validations:
+                            - message: 'must be the name of an object: lower-case letters, digits, - and .'
+                              messageExpression: '''"'' + self + ''": '' + "must be the name of an object: lower-case letters, digits, - and ."'
+                              rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                        required:
+                        - serviceAccountName
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set exactly one of secretRef, webIdentity and operator
+                      rule: '[has(self.secretRef), has(self.webIdentity), has(self.operator)].exists_one(it, it)'
+                  forge:
+                    description: The kind of service that hosts the repository.
+                    enum:
+                    - GitHub
+                    - GitLab
+                    - Gitea
+                    type: string
+                  onMerge:
+                    default: ApplyReviewed
+                    description: |-
+                      What a merge means. `ApplyReviewed` approves a plan that equals the one in the comment, and
+                      holds any other. Under `FollowApply` a merge approves nothing and holds nothing.
+                    enum:
+                    - ApplyReviewed
+                    - FollowApply
+                    type: string
+                  secretRef:
+                    description: A Secret with `token`, or with a GitHub App's `appId` and `privateKey`.
+                    properties:
+                      name:
+                        description: The name of the object.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: 'must be the name of an object: lower-case letters, digits, - and .'
+                          messageExpression: '''"'' + self + ''": '' + "must be the name of an object: lower-case letters, digits, - and ."'
+                          rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                    required:
+                    - name
+                    type: object
+                required:
+                - forge
+                - secretRef
+                type: object
+              sourceCredentials:
+                description: |-
+                  Credentials for the hosts that the repository, modules and providers are downloaded from.
+                  Every Workspace gets them too.
+                items:
+                  properties:
+                    host:
+                      description: '`HOST`, for all its ports, or `HOST:PORT`.'
+                      maxLength: 300
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be HOST or HOST:PORT, with no scheme, user or path
+                        messageExpression: '''"'' + self + ''": '' + "must be HOST or HOST:PORT, with no scheme, user or path"'
+                        rule: self.matches(r'^[^/@\s]+$')
+                    secretRef:
+                      description: A Secret with `token`, or `username` and `password`, or `identity` and `known_hosts`.
+                      properties:
+                        name:
+                          description: The name of the object.
+                          maxLength: 253
+                          type: string
+                          x-kubernetes-validations:
+                          - message: 'must be the name of an object: lower-case letters, digits, - and .'
+                            messageExpression: '''"'' + self + ''": '' + "must be the name of an object: lower-case letters, digits, - and ."'
+                            rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                      required:
+                      - name
+                      type: object
+                  required:
+                  - host
+                  - secretRef
+                  type: object
+                maxItems: 1000
+                type: array
+              webhook:
+                description: Lets the forge announce pushes and pull requests at `/hooks/NAMESPACE/NAME`.
+                nullable: true
+                properties:
+                  secretRef:
+                    description: A Secret whose key `token` holds the secret that the forge signs with.
+                    properties:
+                      name:
+                        description: The name of the object.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: 'must be the name of an object: lower-case letters, digits, - and .'
+                          messageExpression: '''"'' + self + ''": '' + "must be the name of an object: lower-case letters, digits, - and ."'
+                          rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                    required:
+                    - name
+                    type: object
+                required:
+                - secretRef
+                type: object
+              workspaces:
+                description: Which folders get Workspaces. The first rule that matches a folder wins.
+                items:
+                  properties:
+                    each:
+                      description: Gives each folder several Workspaces.
+                      nullable: true
+                      properties:
+                        varFiles:
+                          description: |-
+                            One Workspace for each file that this pattern matches in the folder, such as
+                            `envs/*.tfvars`. `{{variant}}` is the file's name without its ending.
+                          type: string
+                        workspaces:
+                          description: One Workspace for each of these Terraform workspaces. `{{variant}}` is its name.
+                          items:
+                            type: string
+                          maxItems: 1000
+                          type: array
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set exactly one of workspaces and varFiles
+                        rule: '[has(self.workspaces), has(self.varFiles)].exists_one(it, it)'
+                    exclude:
+                      description: Patterns for folders that this rule does not match after all.
+                      items:
+                        type: string
+                      maxItems: 1000
+                      type: array
+                    labels:
+                      additionalProperties:
+                        type: string
+                      description: The labels of the Workspaces. Their values may have placeholders.
+                      type: object
+                    name:
+                      description: |-
+                        The name of a new Workspace, with placeholders. Default: the Repository's name, the folder's
+                        path and the variant, joined by dashes.
+                      nullable: true
+                      type: string
+                    paths:
+                      description: |-
+                        Patterns for the paths of folders, such as `live/prod/**`. `*` stays within one name, `**`
+                        spans any number, and `.` is the top of the repository.
+                      items:
+                        type: string
+                      maxItems: 1000
+                      minItems: 1
+                      type: array
+                    pullRequestCredentials:
+                      description: |-
+                        The AWS identity that plans pull requests for these folders. It should only be able to read.
+                        Default: `pullRequests.credentials`. Its texts may have placeholders.
+                      nullable: true
+                      properties:
+                        operator:
+                          description: The operator's own identity, if a policy grants `operatorIdentity`.
+                          properties:
+                            roleArn:
+                              description: 'A role that the operator assumes for this Workspace. Default: none.'
+                              nullable: true
+                              type: string
+                          type: object
+                        secretRef:
+                          description: |-
+                            A Secret of `AWS_*` variables, such as `AWS_ACCESS_KEY_ID`, `AWS_SECRET_ACCESS_KEY`,
+                            `AWS_REGION` and `AWS_ENDPOINT_URL`.
+                          properties:
+                            name:
+                              description: The name of the object.
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        webIdentity:
+                          description: A role that trusts a ServiceAccount of this namespace.
+                          properties:
+                            roleArn:
+                              description: 'The role. Default: the ServiceAccount''s annotation `eks.amazonaws.com/role-arn`.'
+                              nullable: true
+                              type: string
+                            serviceAccountName:
+                              description: The ServiceAccount whose token is exchanged for the role.
+                              type: string
+                          required:
+                          - serviceAccountName
+                          type: object
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set exactly one of secretRef, webIdentity and operator
+                        rule: '[has(self.secretRef), has(self.webIdentity), has(self.operator)].exists_one(it, it)'
+                    template:
+                      description: |-
+                        The spec of the Workspaces, without `source` and `path`. Its texts may have the placeholders
+                        `{{path}}`, `{{path.basename}}`, `{{path[N]}}` and `{{variant}}`.
+                      properties:
+                        apply:
+                          enum:
+                          - Auto
+                          - Safe
+                          - Manual
+                          - Never
+                          type: string
+                        backend:
+                          nullable: true
+                          properties:
+                            configFiles:
+                              items:
+                                type: string
+                              type: array
+                            migrateFrom:
+                              nullable: true
+                              type: string
+                            s3:
+                              nullable: true
+                              properties:
+                                acl:
+                                  nullable: true
+                                  type: string
+                                assumeRole:
+                                  nullable: true
+                                  properties:
+                                    duration:
+                                      nullable: true
+                                      type: string
+                                    externalId:
+                                      nullable: true
+                                      type: string
+                                    roleArn:
+                                      type: string
+                                    sessionName:
+                                      nullable: true
+                                      type: string
+                                  required:
+                                  - roleArn
+                                  type: object
+                                bucket:
+                                  nullable: true
+                                  type: string
+                                dynamodbTable:
+                                  nullable: true
+                                  type: string
+                                encrypt:
+                                  nullable: true
+                                  type: boolean
+                                endpoints:
+                                  nullable: true
+                                  properties:
+                                    dynamodb:
+                                      nullable: true
+                                      type: string
+                                    s3:
+                                      nullable: true
+                                      type: string
+                                    sts:
+                                      nullable: true
+                                      type: string
+                                  type: object
+                                key:
+                                  nullable: true
+                                  type: string
+                                kmsKeyId:
+                                  nullable: true
+                                  type: string
+                                region:
+                                  nullable: true
+                                  type: string
+                                skipS3Checksum:
+                                  nullable: true
+                                  type: boolean
+                                useLockfile:
+                                  nullable: true
+                                  type: boolean
+                                usePathStyle:
+                                  nullable: true
+                                  type: boolean
+                                workspaceKeyPrefix:
+                                  nullable: true
+                                  type: string
+                              type: object
+                            unset:
+                              items:
+                                type: string
+                              type: array
+                          type: object
+                        credentials:
+                          nullable: true
+                          properties:
+                            operator:
+                              properties:
+                                roleArn:
+                                  nullable: true
+                                  type: string
+                              type: object
+                            secretRef:
+                              properties:
+                                name:
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            webIdentity:
+                              properties:
+                                roleArn:
+                                  nullable: true
+                                  type: string
+                                serviceAccountName:
+                                  type: string
+                              required:
+                              - serviceAccountName
+                              type: object
+                          type: object
+                        deletionPolicy:
+                          enum:
+                          - Retain
+                          - Destroy
+                          type: string
+                        dependsOn:
+                          items:
+                            properties:
+                              name:
+                                type: string
+                              namespace:
+                                nullable: true
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          type: array
+                        drift:
+                          enum:
+                          - Report
+                          - Correct
+                          type: string
+                        env:
+                          items:
+                            properties:
+                              name:
+                                type: string
+                              value:
+                                nullable: true
+                                type: string
+                              valueFrom:
+                                nullable: true
+                                properties:
+                                  configMapKeyRef:
+                                    properties:
+                                      key:
+                                        type: string
+                                      name:
+                                        type: string
+                                      optional:
+                                        type: boolean
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                  secretKeyRef:
+                                    properties:
+                                      key:
+                                        type: string
+                                      name:
+                                        type: string
+                                      optional:
+                                        type: boolean
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                type: object
+                            required:
+                            - name
+                            type: object
+                          type: array
+                        envFrom:
+                          items:
+                            properties:
+                              configMapRef:
+                                properties:
+                                  name:
+                                    type: string
+                                  optional:
+                                    type: boolean
+                                required:
+                                - name
+                                type: object
+                              prefix:
+                                nullable: true
+                                type: string
+                              secretRef:
+                                properties:
+                                  name:
+                                    type: string
+                                  optional:
+                                    type: boolean
+                                required:
+                                - name
+                                type: object
+                            type: object
+                          type: array
+                        filesFrom:
+                          items:
+                            properties:
+                              configMapRef:
+                                properties:
+                                  name:
+                                    type: string
+                                  optional:
+                                    type: boolean
+                                required:
+                                - name
+                                type: object
+                              path:
+                                nullable: true
+                                type: string
+                              secretRef:
+                                properties:
+                                  name:
+                                    type: string
+                                  optional:
+                                    type: boolean
+                                required:
+                                - name
+                                type: object
+                            type: object
+                          type: array
+                        interval:
+                          type: string
+                        outputs:
+                          nullable: true
+                          properties:
+                            configMapName:
+                              nullable: true
+                              type: string
+                            secretName:
+                              nullable: true
+                              type: string
+                          type: object
+                        profiles:
+                          additionalProperties:
+                            properties:
+                              operator:
+                                properties:
+                                  roleArn:
+                                    nullable: true
+                                    type: string
+                                type: object
+                              roleArn:
+                                type: string
+                              secretRef:
+                                properties:
+                                  name:
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              webIdentity:
+                                properties:
+                                  roleArn:
+                                    nullable: true
+                                    type: string
+                                  serviceAccountName:
+                                    type: string
+                                required:
+                                - serviceAccountName
+                                type: object
+                            type: object
+                          type: object
+                        requests:
+                          items:
+                            properties:
+                              forceUnlock:
+                                type: string
+                              id:
+                                maxLength: 63
+                                minLength: 1
+                                type: string
+                              replace:
+                                items:
+                                  type: string
+                                type: array
+                              restore:
+                                type: string
+                              untaint:
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - id
+                            type: object
+                          maxItems: 100
+                          type: array
+                          x-kubernetes-list-map-keys:
+                          - id
+                          x-kubernetes-list-type: map
+                        sourceCredentials:
+                          items:
+                            properties:
+                              host:
+                                type: string
+                              secretRef:
+                                properties:
+                                  name:
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                            required:
+                            - host
+                            - secretRef
+                            type: object
+                          type: array
+                        suspend:
+                          type: boolean
+                        targets:
+                          items:
+                            type: string
+                          type: array
+                        terragrunt:
+                          nullable: true
+                          type: boolean
+                        varFiles:
+                          items:
+                            type: string
+                          type: array
+                        vars:
+                          type: object
+                          x-kubernetes-map-type: atomic
+                          x-kubernetes-preserve-unknown-fields: true
+                        varsFrom:
+                          items:
+                            properties:
+                              configMapRef:
+                                properties:
+                                  name:
+                                    type: string
+                                  optional:
+                                    type: boolean
+                                required:
+                                - name
+                                type: object
+                              keys:
+                                items:
+                                  properties:
+                                    from:
+                                      type: string
+                                    to:
+                                      nullable: true
+                                      type: string
+                                  required:
+                                  - from
+                                  type: object
+                                type: array
+                              secretRef:
+                                properties:
+                                  name:
+                                    type: string
+                                  optional:
+                                    type: boolean
+                                required:
+                                - name
+                                type: object
+                              workspaceRef:
+                                properties:
+                                  name:
+                                    type: string
+                                  namespace:
+                                    nullable: true
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                            type: object
+                          type: array
+                        workspace:
+                          type: string
+                      type: object
+                  required:
+                  - paths
+                  type: object
+                maxItems: 100
+                minItems: 1
+                type: array
+            required:
+            - git
+            - workspaces
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: What was found in the repository, and what has become of its pull requests.
+            nullable: true
+            properties:
+              conditions:
+                description: '`Ready`, `Reconciling`, `Stalled` and `PullRequestsReady`.'
+                items:
+                  description: Condition contains details for one aspect of the current state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: lastTransitionTime is the last time the condition transitioned from one status to another. This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: message is a human readable message indicating details about the transition. This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: observedGeneration represents the .metadata.generation that the condition was set based upon. For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date with respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: reason contains a programmatic identifier indicating the reason for the condition's last transition. Producers of specific condition types may define expected values and meanings for this field, and whether the values are considered a guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              lastHandledReconcileAt:
+                description: The value of `reconcile.fluxcd.io/requestedAt` that this status answers.
+                nullable: true
+                type: string
+              observedGeneration:
+                description: The generation that the conditions describe.
+                format: int64
+                nullable: true
+                type: integer
+              pullRequests:
+                description: The open pull requests.
+                items:
+                  properties:
+                    head:
+                      description: The commit that was planned.
+                      type: string
+                    number:
+                      description: Its number.
+                      format: uint64
+                      minimum: 0.0
+                      type: integer
+                    summary:
+                      description: Its plans in one line, or why it has none.
+                      type: string
+                    title:
+                      description: Its title.
+                      type: string
+                    url:
+                      description: Its page on the forge.
+                      type: string
+                    workspaces:
+                      description: The Workspaces that it affects.
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - head
+                  - number
+                  - summary
+                  - title
+                  - url
+                  type: object
+                type: array
+              revision:
+                description: The revision that the Workspaces run.
+                nullable: true
+                type: string
+              skipped:
+                description: The first 500 folders that a rule matches, and that got no Workspace or no update.
+                items:
+                  properties:
+                    path:
+                      description: The folder.
+                      type: string
+                    reason:
+                      description: Why it was skipped.
+                      type: string
+                  required:
+                  - path
+                  - reason
+                  type: object
+                type: array
+              workspaces:
+                description: The Workspaces that the Repository manages.
+                items:
+                  properties:
+                    name:
+                      description: The name of the Workspace.
+                      type: string
+                    path:
+                      description: Its folder.
+                      type: string
+                    removed:
+                      description: The folder has gone, and the Workspace waits for somebody to destroy or release it.
+                      type: boolean
+                  required:
+                  - name
+                  - path
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        title: Repository
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -13,6 +13,7 @@ mod commit;
 mod fleet;
 mod measure;
 mod neighbours;
+mod pull_request;
 mod scale;
 
 use std::path::PathBuf;
@@ -22,7 +23,7 @@ use clap::{Parser, ValueEnum};
 
 #[derive(Parser)]
 struct Line {
-    /// Any of check, module, tags, commit, neighbours, scale and fleet, and how many instances `scale` should plan
+    /// Any of check, module, tags, commit, pull-request, neighbours, scale and fleet, and how many instances `scale` should plan
     #[arg(value_parser = word)]
     words: Vec<Word>,
 
@@ -51,6 +52,7 @@ enum Part {
     Module,
     Tags,
     Commit,
+    PullRequest,
     Neighbours,
     Scale,
     Fleet,
@@ -81,6 +83,7 @@ fn main() -> ExitCode {
     }
     met.extend(wanted(Part::Tags).then(check::own_tags));
     met.extend(wanted(Part::Commit).then(commit::run));
+    met.extend(wanted(Part::PullRequest).then(pull_request::run));
     met.extend(wanted(Part::Neighbours).then(neighbours::run));
     met.extend(wanted(Part::Scale).then(|| scale::run(&sizes)));
     met.extend(wanted(Part::Fleet).then(|| fleet::run(line.minutes)));

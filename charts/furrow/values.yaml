@@ -131,6 +131,19 @@ podDisruptionBudget:
   enabled: true
   maxUnavailable: 1
 
+# Where forges send the webhooks of Repositories: /hooks/NAMESPACE/NAME.
+webhook:
+  service:
+    enabled: true
+    annotations: {}
+  # It passes on only /hooks.
+  ingress:
+    enabled: false
+    host: ""
+    className: ""
+    tlsSecretName: ""
+    annotations: {}
+
 metrics:
   service:
     enabled: true

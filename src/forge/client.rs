@@ -15,7 +15,6 @@ use super::replies::Reply;
 use super::transport::Transport;
 use super::{Error, Login, Settings};
 use crate::api::ForgeKind;
-use crate::install::Credentials;
 
 const PAGE_SIZE: usize = 100;
 const MAX_PAGES: usize = 100;
@@ -118,11 +117,6 @@ impl Client {
             })
         };
         self.own_login.get_or_try_init(ask).await.map(String::as_str)
-    }
-
-    pub async fn git_credentials(&self, username: &str) -> Result<Credentials, Error> {
-        let password = Some(self.token().await?);
-        Ok(Credentials { username: Some(username.into()), password, ..Credentials::default() })
     }
 
     pub async fn send(

@@ -9,7 +9,6 @@ use super::client::Client;
 use super::error::if_found;
 use super::repos_api::{self, Pull};
 use super::{Comment, CommitStatus, Error, Forge, PullRequest, Review, Standing, open_into};
-use crate::install::Credentials;
 
 pub struct Gitea(pub Client);
 
@@ -93,10 +92,6 @@ impl Forge for Gitea {
 
     async fn set_status(&self, commit: &str, status: &CommitStatus) -> Result<(), Error> {
         repos_api::set_status(&self.0, commit, status).await
-    }
-
-    async fn git_credentials(&self) -> Result<Credentials, Error> {
-        self.0.git_credentials("x-access-token").await
     }
 
     fn head_ref(&self, number: u64) -> String {

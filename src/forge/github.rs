@@ -6,7 +6,6 @@ use super::address::commit_id;
 use super::client::Client;
 use super::repos_api::{self, Pull};
 use super::{Comment, CommitStatus, Error, Forge, PullRequest, Review, first_merged, open_into};
-use crate::install::Credentials;
 
 /// The list of a pull request's files ends here, without saying so.
 const MAX_LISTED_FILES: usize = 3000;
@@ -56,10 +55,6 @@ impl Forge for GitHub {
 
     async fn set_status(&self, commit: &str, status: &CommitStatus) -> Result<(), Error> {
         repos_api::set_status(&self.0, commit, status).await
-    }
-
-    async fn git_credentials(&self) -> Result<Credentials, Error> {
-        self.0.git_credentials("x-access-token").await
     }
 
     fn head_ref(&self, number: u64) -> String {

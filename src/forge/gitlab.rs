@@ -16,7 +16,6 @@ use super::{
     Comment, CommitState, CommitStatus, Error, Forge, PullRequest, Review, Standing, first_merged,
     fit, open_into,
 };
-use crate::install::Credentials;
 
 /// A note holds a million characters. The rest is room for [`without_quick_actions`].
 const COMMENT_LIMIT: usize = 500_000;
@@ -258,10 +257,6 @@ impl Forge for GitLab {
             }
             other => other.map(drop),
         }
-    }
-
-    async fn git_credentials(&self) -> Result<Credentials, Error> {
-        self.0.git_credentials("oauth2").await
     }
 
     fn head_ref(&self, number: u64) -> String {

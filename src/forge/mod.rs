@@ -26,7 +26,7 @@ pub use address::is_same_repository;
 pub use error::Error;
 
 use crate::api::ForgeKind;
-use crate::install::{Credentials, Environment, Hosts};
+use crate::install::{Environment, Hosts};
 use address::Address;
 use client::Client;
 
@@ -142,10 +142,6 @@ pub trait Forge: Send + Sync {
 
     /// Fields are cut to the forge's limits.
     async fn set_status(&self, commit: &str, status: &CommitStatus) -> Result<(), Error>;
-
-    /// Lets Git fetch this repository over HTTPS with the same login. Ask before each fetch,
-    /// because an App's token expires.
-    async fn git_credentials(&self) -> Result<Credentials, Error>;
 
     /// The ref under which the base repository serves the pull request's head.
     fn head_ref(&self, number: u64) -> String;

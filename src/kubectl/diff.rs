@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 
 use super::cluster::{Cluster, WORKSPACE, workspace_name};
@@ -12,23 +11,23 @@ use super::local::Local;
 use super::manifests::Manifests;
 use super::markdown::{self, Section};
 use super::plan::{self, Form};
-use super::preview::{self, Planned};
+use super::preview::{Checkout, Outcome, Stack};
 use super::terminal::{self, Format};
 use super::{Error, Result};
 use crate::api::{Source, WorkspaceSpec};
+use crate::engine::PlanMode;
 use crate::workspace::references::refers_to;
 use crate::workspace::references::{Kind, Reference};
 
 /// The exit statuses are those of `kubectl diff`.
 const CHANGES: u8 = 1;
 pub const FAILED: u8 = 2;
-/// How many Workspaces are planned at the same time.
-const AT_ONCE: usize = 8;
+const NOT_YET: &str = "It cannot be planned yet";
 
 #[derive(clap::Args)]
 #[command(after_help = "The exit status is 0 without changes, 1 with changes, and 2 on an error.")]
 pub struct Diff {
-    /// Plan only these. One that no file has is planned as it is in the cluster
+    /// Plan these, and not all that the files have. One that no file has is planned as it is in the cluster
     #[arg(value_name = WORKSPACE, value_parser = workspace_name, required_unless_present = "files")]
     names: Vec<String>,
 
@@ -44,6 +43,14 @@ pub struct Diff {
     #[arg(long, value_name = "DIR")]
     source: Option<PathBuf>,
 
+    /// Show what destroying the Workspaces would do
+    #[arg(long)]
+    destroy: bool,
+
+    /// Leave out the Workspaces that take outputs which these plans change
+    #[arg(long)]
+    no_downstream: bool,
+
     #[command(flatten)]
     local: Local,
 
@@ -53,21 +60,17 @@ pub struct Diff {
 }
 
 type Specs = BTreeMap<Reference, WorkspaceSpec>;
-type Plans = [(Reference, Result<Planned>)];
+type Plans = [(Reference, Outcome)];
 
 impl Diff {
     pub async fn run(self, cluster: &Cluster) -> Result<ExitCode> {
         let manifests = Manifests::read(&self.files, self.recursive, cluster)?;
         let specs = self.choose(cluster, &manifests).await?;
         let checked_out = self.checked_out(&specs)?;
-        let plans = self.local.with(cluster, manifests.supplied, async |preview| {
-            let plans = specs.iter().map(async |(workspace, spec)| {
-                let checkout = self.source.as_deref().filter(|_| checked_out.contains(&workspace));
-                let plan = preview::plan(preview, workspace, spec, checkout).await;
-                (workspace.clone(), plan.map_err(Error::from))
-            });
-            stream::iter(plans).buffered(AT_ONCE).collect::<Vec<_>>().await
-        });
+        let checkout = self.source.as_deref().map(|dir| Checkout { dir, of: &checked_out });
+        let mode = if self.destroy { PlanMode::Destroy } else { PlanMode::Normal };
+        let stack = Stack::gather(cluster, &specs, checkout, mode, !self.no_downstream).await;
+        let plans = self.local.with(cluster, manifests.supplied, async |it| stack.plan(it).await);
         let plans = plans.await?;
         match self.print(&plans) {
             Ok(()) | Err(Error::PipeClosed) => {}
@@ -76,9 +79,9 @@ impl Diff {
         let mut status = 0;
         for (workspace, plan) in plans {
             match plan {
-                Ok(plan) if plan.has_changes => status = status.max(CHANGES),
-                Ok(_) => {}
-                Err(error) => {
+                Outcome::Planned(plan) if !plan.has_changes => {}
+                Outcome::Planned(_) | Outcome::NotYet(_) => status = status.max(CHANGES),
+                Outcome::Failed(error) => {
                     terminal::note(format_args!("{}: {error}", workspace.path()));
                     status = FAILED;
                 }
@@ -155,31 +158,38 @@ impl Diff {
                 terminal::print(markdown::comment(&Vec::from_iter(plans.iter().map(section))))
             }
             Form::Text => plans.iter().try_for_each(|(workspace, plan)| match plan {
-                Ok(plan) if plans.len() == 1 => plan::show(&plan.text),
-                Ok(plan) => plan::show(&format!("# {workspace}\n\n{}\n", plan.text)),
-                Err(_) => Ok(()),
+                Outcome::Planned(plan) if plans.len() == 1 => plan::show(&plan.text),
+                Outcome::Planned(plan) => plan::show(&format!("# {workspace}\n\n{}\n", plan.text)),
+                Outcome::NotYet(why) => {
+                    plan::show(&format!("# {workspace}\n\n{NOT_YET}. {why}\n\n"))
+                }
+                Outcome::Failed(_) => Ok(()),
             }),
         }
     }
 }
 
-fn section((workspace, plan): &(Reference, Result<Planned>)) -> Section {
+fn section((workspace, plan): &(Reference, Outcome)) -> Section {
     let (summary, text) = match plan {
-        Ok(plan) if plan.has_changes => (plan.status.summary.clone(), plan.text.clone()),
-        Ok(plan) => (plan.status.summary.clone(), String::new()),
-        Err(error) => ("The plan failed".into(), error.to_string()),
+        Outcome::Planned(plan) if plan.has_changes => {
+            (plan.status.summary.clone(), plan.text.clone())
+        }
+        Outcome::Planned(plan) => (plan.status.summary.clone(), String::new()),
+        Outcome::NotYet(why) => (NOT_YET.into(), why.clone()),
+        Outcome::Failed(error) => ("The plan failed".into(), error.to_string()),
     };
     Section { name: workspace.path(), summary, text }
 }
 
-fn data((workspace, plan): &(Reference, Result<Planned>)) -> Value {
+fn data((workspace, plan): &(Reference, Outcome)) -> Value {
     let mut data = json!({"namespace": workspace.namespace, "name": workspace.name});
     match plan {
-        Ok(plan) => {
+        Outcome::Planned(plan) => {
             data["plan"] = json!(plan.status);
             data["plan"]["text"] = plan.text.as_str().into();
         }
-        Err(error) => data["error"] = error.to_string().into(),
+        Outcome::NotYet(why) => data["notYet"] = why.as_str().into(),
+        Outcome::Failed(error) => data["error"] = error.to_string().into(),
     }
     data
 }

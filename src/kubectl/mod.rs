@@ -89,7 +89,7 @@ enum Command {
     Replace(requests::Replace),
     /// Remove a state's lock whose holder has gone
     Unlock(requests::Unlock),
-    /// Print the manifest of a Workspace for a Terraform folder
+    /// Print the manifest of a Workspace for a Terraform folder, or of a Repository for a checkout
     New(new::New),
     /// Print a shell's completion script for kubectl-furrow
     Completion(complete::Completion),

@@ -46,7 +46,12 @@ impl History {
             terminal::note(no_runs(&workspace));
         }
         let has_commits = runs.iter().any(|run| run.commit.is_some());
+        let has_merges = runs.iter().any(|run| !run.pull_requests.is_empty());
         table::print(runs.iter().map(|run| {
+            let merged = run.pull_requests.iter().map(|it| match it.reviewers.join(", ") {
+                reviewers if reviewers.is_empty() => format!("#{}", it.number),
+                reviewers => format!("#{} ({reviewers})", it.number),
+            });
             Row::default()
                 .cell("RUN", run.number)
                 .cell("OUTCOME", &run.outcome)
@@ -55,6 +60,7 @@ impl History {
                 .cell("REVISION", short_revision(run.revision.as_deref()))
                 .cell("PLAN", run.plan_id.as_deref().unwrap_or_default())
                 .cell("SUMMARY", &run.summary)
+                .cell_if(has_merges, "PULL REQUEST", Vec::from_iter(merged).join(", "))
                 .cell_if(has_commits, "AUTHOR", run.commit.as_ref().map_or("", |it| &it.author))
                 .cell_if(has_commits, "COMMIT", run.commit.as_ref().map_or("", |it| &it.subject))
         }))

@@ -28,13 +28,10 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     pub cache_dir: Option<PathBuf>,
 
-    /// Serve /healthz, /readyz and /metrics at this address; 0.0.0.0 and [::] both mean IPv4 and IPv6
+    /// Serve /healthz, /readyz, /metrics and /hooks at this address; 0.0.0.0 and [::] both mean IPv4 and IPv6
     #[arg(long, value_name = "IP:PORT")]
     pub health_addr: Option<SocketAddr>,
 
-    /// Receive the forges' webhooks at this address, under /hooks/NAMESPACE/REPOSITORY
-    #[arg(long, value_name = "IP:PORT")]
-    pub webhook_addr: Option<SocketAddr>,
     /// How many runs start at once; applies, and runs that have taken over three seconds, do not count
     #[arg(long, value_name = "N", default_value = "8")]
     pub concurrency: NonZeroUsize,

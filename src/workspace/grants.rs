@@ -105,6 +105,11 @@ impl Grants {
         }
     }
 
+    /// Whether every namespace may use `provider`.
+    pub fn is_default(provider: &Provider) -> bool {
+        provider.is_builtin() || DEFAULT_PROVIDERS.iter().any(|pattern| matches(pattern, provider))
+    }
+
     /// Refuses the providers and provisioners that are not granted. The message names the first, and
     /// gives the lines that grant them all.
     pub fn check(&self, config: &Config, providers: &[Provider]) -> Result<(), Failure> {

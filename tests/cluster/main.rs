@@ -44,6 +44,7 @@ mod published_outputs;
 mod recovery;
 mod release;
 mod remote_states;
+mod repositories;
 mod restarts;
 mod rig;
 mod secret_backend;

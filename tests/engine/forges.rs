@@ -198,8 +198,7 @@ async fn wrong_settings_are_errors(project: &Project, settings: Settings) {
     let commit = project.git("rev-parse HEAD");
     let ask = async |settings| connect(settings).unwrap().merged_by(&commit, "main").await;
     let with_token = |token: String| Settings { login: Login::Token(token), ..settings.clone() };
-    let credentials = connect(settings.clone()).unwrap().git_credentials().await.unwrap();
-    assert_eq!(ask(with_token(credentials.password.unwrap() + "\n")).await.unwrap(), None);
+    assert_eq!(ask(with_token(project.token.clone() + "\n")).await.unwrap(), None);
 
     let error = ask(with_token("a-wrong-token".into())).await.unwrap_err();
     let text = error.to_string();
@@ -293,19 +292,21 @@ async fn an_app_keeps_its_token_until_that_is_old_or_refused() {
     let key = rsa::PrivateKey::from_pkcs1_pem(&app_key()).unwrap();
     let pkcs8 = key.to_pkcs8_pem(LineEnding::LF).unwrap().to_string();
     let forge = connect(as_app(&project, APP_ID, pkcs8)).unwrap();
-    let token = async || forge.git_credentials().await.unwrap().password.unwrap();
-    let first = token().await;
-    assert_eq!(token().await, first);
+    // Getting a token takes requests of its own.
+    let needs_token = async || {
+        let before = server.requests();
+        assert_eq!(forge.open_pull_requests("main").await.unwrap(), []);
+        server.requests() - before > 1
+    };
+    assert_eq!([needs_token().await, needs_token().await], [true, false]);
 
     server.expire_tokens();
-    assert_eq!(forge.open_pull_requests("main").await.unwrap(), []);
-    let second = token().await;
-    assert_ne!(second, first);
+    assert_eq!([needs_token().await, needs_token().await], [true, false]);
 
     tokio::time::pause();
     tokio::time::advance(Duration::from_secs(50 * 60)).await;
     tokio::time::resume();
-    assert_ne!(token().await, second);
+    assert!(needs_token().await);
 
     let other = connect(as_app(&project, "1", app_key())).unwrap();
     assert!(other.pull_request(1).await.unwrap_err().to_string().contains("401"));
@@ -329,8 +330,7 @@ async fn the_documented_scopes_suffice_for_a_private_gitea_repository() {
     let head = forge.pull_request(number).await.unwrap().head;
     forge.write_comment(number, None, MARKER, MARKER).await.unwrap();
     forge.set_status(&head, &status(CommitState::Success, "Planned")).await.unwrap();
-    let credentials = forge.git_credentials().await.unwrap();
-    let login = format!("//{}:{}@", credentials.username.unwrap(), credentials.password.unwrap());
+    let login = format!("//x-access-token:{}@", token["sha1"].as_str().unwrap());
     let url = project.git_url.replace("//", &login);
     assert!(project.git(["ls-remote", &url, &forge.head_ref(number)]).starts_with(&head));
 }

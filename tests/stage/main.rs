@@ -22,6 +22,7 @@ use std::{env, fs, thread};
 use rustix::process::Signal;
 use serde_json::json;
 
+use support::forges::Gitea;
 use support::{Stage, cli_config, tool};
 
 fn main() {
@@ -35,12 +36,19 @@ fn keep_running() {
     let folder = PathBuf::from(env::var_os("FURROW_STAGE").expect("./dev up starts this"));
     let mut stage = Stage::start(json!({"driftWatch": {}}));
     stage.cluster.start_controllers();
-    stage.playground();
+    let (playground, mut script) = (stage.playground(), script(&stage));
+    let gitea = env::var_os("FURROW_FORGE").map(|_| Gitea::start());
+    if let Some(gitea) = &gitea {
+        let project = gitea.project("infra");
+        stage.example_repository(&playground, &project);
+        script +=
+            &format!("export FORGE_URL={}\nexport INFRA_URL={}\n", gitea.url(), project.git_url);
+    }
 
     let log = stage.operator.process().log_path();
     std::os::unix::fs::symlink(log, folder.join("operator.log")).unwrap();
     let (draft, variables) = (folder.join("env.new"), folder.join("env"));
-    fs::write(&draft, script(&stage)).unwrap();
+    fs::write(&draft, script).unwrap();
     fs::rename(draft, &variables).unwrap();
 
     while variables.exists() {

@@ -1,11 +1,13 @@
 //! Everything together: a cluster with the chart installed, its operator, and the AWS emulator.
 
+use std::process::Command;
 use std::sync::LazyLock;
 use std::thread;
 
 use serde_json::{Value, json};
 
-use super::{Cluster, Moto, Namespace, Operator, Site, mirror};
+use super::forges::Project;
+use super::{Cluster, Moto, Namespace, Operator, Site, mirror, repository, run};
 
 pub struct Stage {
     pub operator: Operator,
@@ -46,6 +48,21 @@ impl Stage {
         namespace.credentials(self.moto);
         namespace.secret("proxy", json!(self.moto.proxy()));
         namespace
+    }
+
+    /// Makes `project` the example's repository, and gives `namespace` the Secrets that its Repository
+    /// names. The project sends its webhooks to the Repository `infra` there.
+    #[track_caller]
+    pub fn example_repository(&self, namespace: &Namespace, project: &Project) {
+        let example = repository("examples/repository/infra/.");
+        run(Command::new("cp").arg("--recursive").arg(example).arg(&project.dir)).ok();
+        project.push(&[]);
+        let token = uuid::Uuid::new_v4().to_string();
+        namespace.secret("webhook", json!({"token": token}));
+        namespace.secret("forge", json!({"token": project.token}));
+        namespace.secret("aws-read-only", json!(self.moto.credentials()));
+        let receiver = format!("http://{}/hooks/{}/infra", self.operator.address(), namespace.name);
+        project.add_webhook(&receiver, &token);
     }
 
     /// Creates a namespace, with the emulator's credentials in its Secret `aws`.

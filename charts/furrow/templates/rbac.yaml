@@ -1,13 +1,17 @@
 {{- define "furrow.workspaceRules" -}}
-# The operator patches a Workspace only to add or remove its finalizer.
+# The operator writes only the Workspaces of Repositories. Of any other, it only sets the finalizer.
 - apiGroups: [furrow.dev]
   resources: [workspaces]
+  verbs: [get, list, watch, create, patch, delete]
+# A webhook sets an annotation on its Repository.
+- apiGroups: [furrow.dev]
+  resources: [repositories]
   verbs: [get, list, watch, patch]
 - apiGroups: [furrow.dev]
   resources: [modules]
   verbs: [get, list, watch]
 - apiGroups: [furrow.dev]
-  resources: [workspaces/status, modules/status]
+  resources: [workspaces/status, modules/status, repositories/status]
   verbs: [patch]
 # To read inputs, and to write outputs, plans and logs. The operator watches only the metadata, to start
 # a run when an input changes.

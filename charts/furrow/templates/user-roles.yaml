@@ -11,12 +11,12 @@ metadata:
   {{- include "furrow.metadataOf" (dict "root" $ "name" (print (include "furrow.name" $) "-" $role) "labels" $labels) | nindent 2 }}
 rules:
   - apiGroups: [furrow.dev]
-    resources: [workspaces, modules, workspacepolicies]
+    resources: [workspaces, repositories, modules, workspacepolicies]
     verbs: [get, list, watch]
   {{- if eq $role "edit" }}
   # Editors may not change a status, which only the operator writes, or a WorkspacePolicy, which is for administrators.
   - apiGroups: [furrow.dev]
-    resources: [workspaces, modules]
+    resources: [workspaces, repositories, modules]
     verbs: [create, update, patch, delete, deletecollection]
   {{- end }}
 {{- end }}

@@ -2,6 +2,7 @@
 
 mod folder;
 mod packing;
+mod repository;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -21,10 +22,14 @@ use packing::Packed;
 
 #[derive(clap::Args)]
 pub struct New {
-    /// The root module
+    /// The root module, or with --repository a checkout
     dir: PathBuf,
 
-    /// The Workspace's name. Default: the folder's
+    /// Print a Repository that has a Workspace for every root module in DIR, and applies nothing
+    #[arg(long, conflicts_with_all = ["var_files", "backend_files"])]
+    repository: bool,
+
+    /// The name of the Workspace or the Repository. Default: the folder's
     #[arg(long, value_parser = cluster::name)]
     name: Option<String>,
 
@@ -59,6 +64,16 @@ impl New {
         let unreadable = |error| Error::new(format!("cannot read {}: {error}", self.dir.display()));
         let root = self.dir.canonicalize().map_err(unreadable)?;
         let name = self.name.clone().unwrap_or_else(|| name_for(&root));
+        if self.repository {
+            let wanted = repository::Wanted {
+                name: &name,
+                namespace,
+                credentials: self.credentials.as_deref(),
+            };
+            return terminal::print_exactly(
+                self.output.render(&repository::manifest(&root, &wanted)?)?,
+            );
+        }
         let listed = self.var_files.iter().chain(&self.backend_files);
         if let Some(file) =
             listed.clone().find(|it| it.starts_with('/') || !root.join(it).is_file())

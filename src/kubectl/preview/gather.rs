@@ -22,6 +22,7 @@ use crate::workspace::masking::SecretPlaces;
 use crate::workspace::redact::Redactor;
 use crate::workspace::references::{self, Kind, Reference};
 use crate::workspace::rights::{Rights, User};
+use crate::workspace::speculation::Speculation;
 use crate::workspace::unit;
 
 /// What the cluster tells of a Workspace. It is all empty for one that is not there yet.
@@ -117,7 +118,7 @@ pub async fn load(
     spec: &WorkspaceSpec,
     fetched: Fetched,
     checkout: Option<&Path>,
-    command: Command,
+    (command, speculation): (Command, Option<Arc<Speculation>>),
 ) -> Result<Loaded, Failure> {
     let redactor = Redactor::default();
     let (inputs, rights) = inputs(preview, &live.workspace, spec, &fetched, &redactor).await?;
@@ -135,7 +136,7 @@ pub async fn load(
         fresh_since: Instant::now(),
         redactor: redactor.clone(),
         unit_terms: unit::Terms::new(command, preview.stop.child_token(), Duration::MAX),
-        speculation: None,
+        speculation,
     };
     let loading = async { load::load(load::download(&preview.installer, setup).await?).await };
     loading.await.map_err(|failure| redactor.failure(failure))

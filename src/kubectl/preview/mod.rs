@@ -9,9 +9,10 @@ mod gather;
 mod plan;
 mod profiles;
 mod session;
+mod stack;
 mod state;
 
 pub use account::{held, identity};
-pub use plan::{Planned, plan};
 pub use session::{Preview, Supplied};
+pub use stack::{Checkout, Outcome, Stack};
 pub use state::{list, show};

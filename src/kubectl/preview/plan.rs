@@ -7,11 +7,14 @@ use std::time::Duration;
 use super::session::Preview;
 use super::{gather, state};
 use crate::api::{Failure, PlanStatus, Source, WorkspaceSpec};
+use crate::backend::s3_location;
 use crate::engine::{Plan, PlanMode};
 use crate::terragrunt::Command;
+use crate::workspace::causes::Attribution;
 use crate::workspace::plan::{PlanRequest, find_causes};
 use crate::workspace::references::Reference;
 use crate::workspace::spec::replacements;
+use crate::workspace::speculation::{PlannedOutputs, Speculation};
 use crate::workspace::{self, changes, masking};
 
 pub struct Planned {
@@ -20,6 +23,8 @@ pub struct Planned {
     pub status: PlanStatus,
     /// The text as the operator would keep it.
     pub text: String,
+    /// They are present if the plan changes any, and is no destroy.
+    pub outputs: Option<PlannedOutputs>,
 }
 
 /// The plan that `workspace` would have with `spec`, and with `checkout` as its source.
@@ -28,21 +33,29 @@ pub async fn plan(
     workspace: &Reference,
     spec: &WorkspaceSpec,
     checkout: Option<&Path>,
+    mode: PlanMode,
+    speculation: Arc<Speculation>,
 ) -> Result<Planned, Failure> {
     let (live, mut spec) = (gather::live(preview, workspace).await?, spec.clone());
     if checkout.is_some() {
         spec.source = Source::Inline(Default::default());
     }
     let mut fetched = gather::fetch(preview, workspace, &mut spec).await?;
-    fetched.outputs = state::upstream_outputs(preview, workspace, &spec).await?;
-    let loaded = gather::load(preview, &live, &spec, fetched, checkout, Command::Plan).await?;
+    fetched.outputs = state::upstream_outputs(preview, workspace, &spec, &speculation).await?;
+    let terms = (Command::Plan, Some(speculation));
+    let loaded = gather::load(preview, &live, &spec, fetched, checkout, terms).await?;
+    let location = loaded.settings.as_ref().and_then(|it| s3_location(it, &spec.workspace));
+    let replacements = match mode {
+        PlanMode::Normal => replacements(&spec, &live.status.handled_requests)?,
+        _ => Default::default(),
+    };
     let (state, redactor) =
         (state::state_to_plan(preview, &live, &spec, &loaded).await?, loaded.redactor.clone());
     redactor.add_state(&state);
     let planning = async {
         let request = PlanRequest {
-            mode: PlanMode::Normal,
-            replacements: &replacements(&spec, &live.status.handled_requests)?,
+            mode,
+            replacements: &replacements,
             secret_names: Default::default(),
             time_limit: Duration::MAX,
             remote_states: Default::default(),
@@ -50,6 +63,10 @@ pub async fn plan(
         let prepared = preview.build_engine(&spec, loaded, &state).await?;
         let planned = workspace::plan::plan(&prepared, &state, request).await?;
         planned.warnings.iter().for_each(|warning| preview.note(format!("Warning: {warning}")));
+        if mode == PlanMode::Destroy {
+            let attribution = Attribution::all_requested(&planned.plan);
+            return Ok((planned.plan, attribution));
+        }
         // Only the operator has the settled inputs.
         let plan = Arc::new(planned.plan);
         let causes = find_causes(&prepared, plan.clone(), &state, None, Duration::MAX).await?;
@@ -72,7 +89,8 @@ pub async fn plan(
         .map(ToString::to_string)
         .filter(|name| live.hides_output(name))
         .collect();
+    let outputs = PlannedOutputs::of(&plan, location).filter(|_| mode == PlanMode::Normal);
     places.learn(&plan);
     let text = masking::plan_text(plan, &places, &hidden, &redactor, &attribution.grouping());
-    Ok(Planned { has_changes, status, text })
+    Ok(Planned { has_changes, status, text, outputs })
 }

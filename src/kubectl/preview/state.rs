@@ -16,6 +16,7 @@ use crate::workspace::fetch::{Output, Outputs};
 use crate::workspace::load::Loaded;
 use crate::workspace::location::{Location, bucket_store, secret_store, settings_at};
 use crate::workspace::references::{self, Kind, Reference};
+use crate::workspace::speculation::Speculation;
 
 /// The state that a Workspace's status tells of, with the configuration that led to it.
 pub struct Stored {
@@ -81,7 +82,7 @@ pub async fn stored(preview: &Preview, live: &Live) -> Result<Stored, Failure> {
     spec.vars_from.retain(|it| !matches!(it.from, VarsRef::WorkspaceRef(_)));
     let open = async |mut spec| {
         let fetched = fetch(preview, &live.workspace, &mut spec).await?;
-        load(preview, live, &spec, fetched, None, Command::Output)
+        load(preview, live, &spec, fetched, None, (Command::Output, None))
             .await
             .map(|loaded| (spec, loaded))
     };
@@ -180,15 +181,16 @@ async fn read_at(
     Ok(store.read().await?)
 }
 
-/// The outputs of each Workspace in the spec's `varsFrom`.
+/// The outputs of each Workspace in the spec's `varsFrom`: those that are planned, or else the stored ones.
 pub async fn upstream_outputs(
     preview: &Preview,
     workspace: &Reference,
     spec: &WorkspaceSpec,
+    speculation: &Speculation,
 ) -> Result<BTreeMap<String, Outputs>, Failure> {
-    let mut all = BTreeMap::new();
+    let mut all = speculation.outputs_for(spec, &workspace.namespace)?;
     for upstream in references::of_inputs(spec, &workspace.namespace) {
-        if upstream.kind == Kind::Workspace {
+        if upstream.kind == Kind::Workspace && !all.contains_key(&upstream.to_string()) {
             all.insert(upstream.to_string(), outputs_of(preview, &upstream).await?);
         }
     }

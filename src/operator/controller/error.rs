@@ -21,8 +21,6 @@ pub enum Error {
     Cache(PathBuf, #[source] io::Error),
     #[error("cannot serve probes at {0}: {1}")]
     Probes(SocketAddr, #[source] io::Error),
-    #[error("cannot receive webhooks at {0}: {1}")]
-    Webhooks(SocketAddr, #[source] io::Error),
     #[error("cannot listen for signals: {0}")]
     Signals(#[source] io::Error),
     #[error(transparent)]

@@ -1,4 +1,4 @@
-//! The probes and the metrics.
+//! Serves the probes, the metrics and the webhooks.
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
@@ -31,18 +31,20 @@ pub enum Role {
 pub async fn serve(
     address: SocketAddr,
     role: Receiver<Role>,
+    client: kube::Client,
 ) -> std::io::Result<AbortOnDropHandle<std::io::Result<()>>> {
     let routes = Router::new()
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(readiness))
         .route("/metrics", get(page))
-        .with_state(role);
+        .with_state(role)
+        .merge(super::webhook::routes(client));
     let listener = listen(address).await?;
     Ok(AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, routes).into_future())))
 }
 
 /// A pod may have either kind of address, so "any" means both, unless the kernel has no IPv6.
-pub(super) async fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
+async fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
     if !address.ip().is_unspecified() {
         return TcpListener::bind(address).await;
     }

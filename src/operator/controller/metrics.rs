@@ -95,6 +95,8 @@ fn add_work(registry: &mut Registry, cx: &Context, metrics: &Metrics, queue: &Wo
     registry.register("runs", "Runs, by the reason that they ended with", runs.clone());
     registry.register("run_duration_seconds", "How long runs took", durations.clone());
     registry.register("runs_in_progress", "Runs under way", in_progress.clone());
+    let help = "Plans of Workspaces that were made for pull requests";
+    registry.register("pull_request_plans", help, cx.pull_request_plans.clone());
     let waiting = queue.waiting() as i64;
     gauge(registry, "runs_waiting", "Runs that are due, and wait for their turn", waiting);
     let waits =

@@ -12,7 +12,6 @@ use tokio_util::task::AbortOnDropHandle;
 use super::error::Error;
 use super::health::{self, Role};
 use super::term::{self, Process};
-use super::webhook;
 use crate::install::{Installer, own_environment};
 use crate::operator::args::Args;
 use crate::operator::leader::Election;
@@ -28,21 +27,17 @@ pub async fn run(args: Args) -> Result<(), Error> {
     let mut terminate = signal(SignalKind::terminate()).map_err(Error::Signals)?;
     let mut interrupt = signal(SignalKind::interrupt()).map_err(Error::Signals)?;
     let role = tokio::sync::watch::Sender::new(Role::Starting);
-    let _probes = match args.health_addr {
-        Some(at) => {
-            Some(health::serve(at, role.subscribe()).await.map_err(|it| Error::Probes(at, it))?)
-        }
-        None => None,
-    };
     let config = Config::infer().await.map_err(kube::Error::InferConfig);
     let client = config.and_then(crate::api::connect).map_err(Error::Connect)?;
-    let namespace = args.namespace.clone().unwrap_or(client.default_namespace().into());
-    let _webhooks = match args.webhook_addr {
-        Some(at) => {
-            Some(webhook::serve(at, client.clone()).await.map_err(|it| Error::Webhooks(at, it))?)
-        }
+    let _probes = match args.health_addr {
+        Some(at) => Some(
+            health::serve(at, role.subscribe(), client.clone())
+                .await
+                .map_err(|it| Error::Probes(at, it))?,
+        ),
         None => None,
     };
+    let namespace = args.namespace.clone().unwrap_or(client.default_namespace().into());
     let cache_dir = cache_dir(&args)?;
     if let Some(shortfall) = Sandbox::shortfall() {
         tracing::warn!("{shortfall}");

@@ -211,6 +211,7 @@ fn context(
         blobs,
         state_services: Arc::new(state_services),
         ledgers: Default::default(),
+        pull_request_plans: Default::default(),
         standings: Default::default(),
         memories: Default::default(),
         leadership: leadership.clone(),

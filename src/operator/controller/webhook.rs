@@ -3,7 +3,6 @@
 //! A request only says that something has happened, and nothing in its body is believed. Whichever
 //! replica gets it annotates the Repository, and the leaders of all shards see that.
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,9 +15,7 @@ use kube::api::Patch;
 use kube::{Api, Client};
 use serde_json::json;
 use tokio::sync::Semaphore;
-use tokio_util::task::AbortOnDropHandle;
 
-use super::health::listen;
 use crate::api::{Failure, Guarded, REQUESTED_AT, Repository, RepositorySpec};
 use crate::forge::webhook::{MAX_BODY_BYTES, is_signed};
 use crate::workspace::fetch;
@@ -41,16 +38,9 @@ struct Receiver {
     turns: Semaphore,
 }
 
-/// Serves until the handle is dropped.
-pub async fn serve(
-    address: SocketAddr,
-    client: Client,
-) -> std::io::Result<AbortOnDropHandle<std::io::Result<()>>> {
+pub fn routes(client: Client) -> Router {
     let receiver = Arc::new(Receiver { client, turns: Semaphore::new(AT_ONCE) });
-    let routes =
-        Router::new().route("/hooks/{namespace}/{name}", post(receive)).with_state(receiver);
-    let listener = listen(address).await?;
-    Ok(AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, routes).into_future())))
+    Router::new().route("/hooks/{namespace}/{name}", post(receive)).with_state(receiver)
 }
 
 async fn receive(

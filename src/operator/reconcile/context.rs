@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use kube::{Client, ResourceExt};
+use prometheus_client::metrics::counter::Counter;
 use tokio_util::sync::CancellationToken;
 
 use super::standings::Standings;
@@ -44,6 +45,7 @@ pub struct Context {
     pub state_services: Arc<StateServices>,
     pub drift_watch: DriftWatch,
     pub standings: Standings,
+    pub pull_request_plans: Counter,
     /// What each Workspace's last run has left for the next, by UID.
     pub memories: Mutex<HashMap<String, Memory>>,
     pub leadership: Leadership,

@@ -173,6 +173,18 @@ mod tests {
     }
 
     #[test]
+    fn a_merge_approves_what_was_reviewed_and_holds_the_rest_even_under_auto() {
+        let reviewed = PlanFacts { vouching: Vouching::Reviewed, ..PlanFacts::default() };
+        let risky =
+            PlanFacts { destroys: true, foreign_state: true, reverts_drift: true, ..reviewed };
+        check(DriftMode::Report, risky, [Proceed; 3]);
+        let interrupted = Verdict::Hold(Hold::Interrupted);
+        check(DriftMode::Report, PlanFacts { interrupted: true, ..reviewed }, [interrupted; 3]);
+        let differs = PlanFacts { vouching: Vouching::Held(Hold::DiffersFromReview), ..reviewed };
+        check(DriftMode::Correct, differs, [Verdict::Hold(Hold::DiffersFromReview); 3]);
+    }
+
+    #[test]
     fn an_interrupted_create_holds_every_plan_before_any_other_rule() {
         let facts = PlanFacts { interrupted: true, ..PlanFacts::default() };
         let held = Verdict::Hold(Hold::Interrupted);

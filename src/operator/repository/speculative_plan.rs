@@ -30,9 +30,7 @@ use crate::workspace::redact::Redactor;
 use crate::workspace::references::{Kind, Reference};
 use crate::workspace::rights::Rights;
 use crate::workspace::speculation::withhold::{self, Allowance, Restricted};
-use crate::workspace::speculation::{
-    PlannedOutputs, ReviewedPlan, ShownPlan, Speculation, is_too_early,
-};
+use crate::workspace::speculation::{PlannedOutputs, ReviewedPlan, ShownPlan, Speculation};
 use crate::workspace::text::shorten;
 use crate::workspace::{blocking, masking, secret_names, unit};
 
@@ -83,6 +81,7 @@ pub async fn speculate(
     speculation: Arc<Speculation>,
 ) -> Speculated {
     let _turn = managed.shared.plans.acquire().await;
+    managed.cx.pull_request_plans.inc();
     let record = managed.peek(subject.name, Record::clone).unwrap_or_default();
     let stop = managed.cx.stop.child_token();
     // The engine's thread outlives this future, and has to be told if that is dropped.
@@ -106,17 +105,13 @@ pub async fn speculate(
         tracing::warn!(%error, "cannot remove the directory of a pull request's plan");
     }
     let reads = copy.get().map(|copy| copy.reads());
-    let may_pass = planned
-        .as_ref()
-        .is_err_and(|it| it.reason != Reason::InvalidConfiguration && !is_too_early(it));
+    let may_pass =
+        |it: &Failure| it.reason != Reason::InvalidConfiguration && !speculation.excuses(it);
+    let may_pass = planned.as_ref().is_err_and(may_pass);
     let (finding, reviewed, outputs) = match planned {
         Ok((shown, reviewed, outputs)) => (Finding::Planned(shown), Some(reviewed), outputs),
         Err(failure) => {
-            // Without an unknown input, a value that is unknown now will be so after the merge too.
-            let is_early = is_too_early(&failure)
-                && (speculation.has_unknown_inputs()
-                    || speculation.has_taken_outputs()
-                    || failure.reason != Reason::InvalidConfiguration);
+            let is_early = speculation.excuses(&failure);
             let message = redactor.failure(failure).message;
             let finding =
                 if is_early { Finding::NotYet(message) } else { Finding::Failed(message) };

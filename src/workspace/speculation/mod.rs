@@ -17,4 +17,4 @@ pub mod withhold;
 pub use reviewed::ReviewedPlan;
 pub use shown::ShownPlan;
 pub use stack::{Member, plan_stack};
-pub use upstream::{Commands, PlannedOutputs, Speculation, is_too_early, not_yet, refuse_command};
+pub use upstream::{Commands, PlannedOutputs, Speculation, awaits_value, not_yet, refuse_command};

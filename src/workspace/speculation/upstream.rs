@@ -145,8 +145,15 @@ impl Speculation {
         self.has_unknown_inputs.fetch_or(!value.is_wholly_known(), Ordering::Relaxed);
     }
 
+    /// Whether the plan has failed only for want of what the real one will have. Without an unknown
+    /// input, a `count` that is unknown now will be so then too.
+    pub fn excuses(&self, failure: &Failure) -> bool {
+        let lacks_something = self.has_unknown_inputs() || self.has_taken_outputs();
+        awaits_value(failure) && (lacks_something || failure.reason == Reason::InputMissing)
+    }
+
     /// Whether the plan was given a value that the real one will know.
-    pub fn has_unknown_inputs(&self) -> bool {
+    fn has_unknown_inputs(&self) -> bool {
         self.has_unknown_inputs.load(Ordering::Relaxed)
     }
 
@@ -207,8 +214,8 @@ pub fn refuse_command(what: &str) -> Failure {
     not_yet(command_refused(what))
 }
 
-/// Whether a plan has failed only for want of what the plan after the merge will have.
-pub fn is_too_early(failure: &Failure) -> bool {
+/// Whether all that is wrong is that some value is not known yet.
+pub fn awaits_value(failure: &Failure) -> bool {
     match failure.cause::<Diagnostics>() {
         Some(all) => all.errors().all(|error| error.awaits_value),
         None => failure.cause::<Diagnostic>().is_some_and(|error| error.awaits_value),

@@ -62,7 +62,7 @@ impl<'a> UnitHost<'a> {
         });
         done.map_err(|failure| {
             self.reason.set(Some(failure.reason));
-            let awaits_value = speculation::is_too_early(&failure);
+            let awaits_value = speculation::awaits_value(&failure);
             Diagnostic { awaits_value, ..Diagnostic::error(failure.message) }
         })
     }

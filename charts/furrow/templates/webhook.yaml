@@ -1,0 +1,55 @@
+{{- /* `helm upgrade --reuse-values` brings no new values, so any of these may be missing. */}}
+{{- $webhook := .Values.webhook | default dict }}
+{{- $name := print (include "furrow.name" .) "-webhook" }}
+{{- $metadata := include "furrow.metadataOf" (dict "root" . "name" $name "namespace" .Release.Namespace) }}
+
+{{- if dig "service" "enabled" true $webhook }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- $metadata | nindent 2 }}
+  {{- with dig "service" "annotations" dict $webhook }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  # Any replica of any shard can take a webhook.
+  selector:
+    {{- include "furrow.selector" . | nindent 4 }}
+  ports:
+    - {name: webhook, port: 80, targetPort: health}
+{{- end }}
+
+{{- with $webhook.ingress }}
+{{- if .enabled }}
+---
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata:
+  {{- $metadata | nindent 2 }}
+  {{- with .annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  {{- with .className }}
+  ingressClassName: {{ quote . }}
+  {{- end }}
+  {{- $host := required "webhook.ingress.host is needed for the Ingress" .host }}
+  {{- with .tlsSecretName }}
+  tls:
+    - hosts: [{{ quote $host }}]
+      secretName: {{ quote . }}
+  {{- end }}
+  rules:
+    - host: {{ quote $host }}
+      http:
+        paths:
+          # The same port has the metrics, which stay inside the cluster.
+          - path: /hooks
+            pathType: Prefix
+            backend:
+              service: {name: {{ quote $name }}, port: {name: webhook}}
+{{- end }}
+{{- end }}

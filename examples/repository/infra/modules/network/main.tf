@@ -1,0 +1,9 @@
+variable "name" { type = string }
+variable "cidr" { type = string }
+
+resource "aws_vpc" "main" {
+  cidr_block = var.cidr
+  tags       = { Name = var.name }
+}
+
+output "vpc_id" { value = aws_vpc.main.id }
