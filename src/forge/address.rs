@@ -15,6 +15,8 @@ pub struct Address {
     pub repository: Url,
     /// The last part of the repository's path.
     pub name: String,
+    /// See [`super::Forge::repository`].
+    pub identity: String,
 }
 
 /// A Git URL in any of its spellings.
@@ -34,18 +36,22 @@ impl Address {
             }
             None => remote.default_api(kind, prefix).ok_or(Error::GitUrl)?,
         };
-        let repository = match kind {
-            ForgeKind::GitHub | ForgeKind::Gitea => under(&api, &["repos", owner, name]),
+        let (repository, path) = match kind {
+            ForgeKind::GitHub | ForgeKind::Gitea => {
+                (under(&api, &["repos", owner, name]), format!("{owner}/{name}"))
+            }
             ForgeKind::GitLab => {
                 // A GitLab under a sub-path has that path in its HTTP URLs, but not in its SSH ones.
                 let path = remote.path.join("/");
                 let root = api.path().trim_matches('/').strip_suffix("api/v4");
                 let project =
                     root.filter(|_| remote.is_http()).and_then(|it| path.strip_prefix(it));
-                under(&api, &["projects", project.unwrap_or(&path)])
+                let project = project.unwrap_or(&path);
+                (under(&api, &["projects", project]), project.to_owned())
             }
         };
-        Ok(Self { api, repository, name: name.clone() })
+        let identity = format!("{}/{path}", site_of(&api));
+        Ok(Self { api, repository, name: name.clone(), identity })
     }
 
     /// Refuses an API that a token must not be sent to.
@@ -59,6 +65,15 @@ impl Address {
         }
         Ok(())
     }
+}
+
+/// The address of the web pages that belong to an API, without the scheme.
+fn site_of(api: &Url) -> String {
+    let (host, path) = (api.authority(), api.path().trim_end_matches('/'));
+    let is_hosted = host == "api.github.com" || host.ends_with(".ghe.com");
+    let host = host.strip_prefix("api.").filter(|_| is_hosted).unwrap_or(host);
+    let root = ["/api/v1", "/api/v3", "/api/v4"].iter().find_map(|end| path.strip_suffix(end));
+    format!("{host}{}", root.unwrap_or(path))
 }
 
 impl Remote {
@@ -214,5 +229,17 @@ mod tests {
             assert_eq!(is_same_repository("https://h.test/a/b", other), is_same, "{other}");
         }
         assert!(!is_same_repository("", ""));
+    }
+
+    #[test]
+    fn a_repository_is_known_by_the_api_that_speaks_for_it() {
+        for (api, identity) in [
+            (None, "github.com/acme/infra"),
+            (Some("https://git.test:8443/api/v3/"), "git.test:8443/acme/infra"),
+            (Some("https://github.com/me/raw/api/v3"), "github.com/me/raw/acme/infra"),
+        ] {
+            let address = Address::new(ForgeKind::GitHub, "git@github.com:acme/infra.git", api);
+            assert_eq!(address.unwrap().identity, identity);
+        }
     }
 }

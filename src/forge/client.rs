@@ -119,6 +119,10 @@ impl Client {
         self.own_login.get_or_try_init(ask).await.map(String::as_str)
     }
 
+    pub fn repository_identity(&self) -> &str {
+        &self.address.identity
+    }
+
     pub async fn send(
         &self,
         method: Method,

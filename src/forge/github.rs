@@ -57,6 +57,10 @@ impl Forge for GitHub {
         repos_api::set_status(&self.0, commit, status).await
     }
 
+    fn repository(&self) -> &str {
+        self.0.repository_identity()
+    }
+
     fn head_ref(&self, number: u64) -> String {
         repos_api::head_ref(number)
     }

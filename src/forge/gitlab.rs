@@ -259,6 +259,10 @@ impl Forge for GitLab {
         }
     }
 
+    fn repository(&self) -> &str {
+        self.0.repository_identity()
+    }
+
     fn head_ref(&self, number: u64) -> String {
         format!("refs/merge-requests/{number}/head")
     }

@@ -143,6 +143,10 @@ pub trait Forge: Send + Sync {
     /// Fields are cut to the forge's limits.
     async fn set_status(&self, commit: &str, status: &CommitStatus) -> Result<(), Error>;
 
+    /// The repository as `HOST/PATH`, such as `github.com/acme/infra`. The host is that of the API,
+    /// which vouches for reviews, and not that of the Git URL.
+    fn repository(&self) -> &str;
+
     /// The ref under which the base repository serves the pull request's head.
     fn head_ref(&self, number: u64) -> String;
 

@@ -5,7 +5,8 @@ use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
-use super::file::File;
+use super::generate;
+use super::scope::FileScope;
 use super::tree::Tree;
 use super::{Caller, Command, Evaluation, FILE_NAME, Host, IamRole, Result};
 use crate::config::Backend;
@@ -40,11 +41,10 @@ impl Outline {
         });
         let evaluation = Evaluation::new(&Offline, source, Command::Output);
         let tree = Tree::without_role(&evaluation, &dir.join(FILE_NAME), dir)?;
-        let has_backend = |file: &File| {
-            let mut generated = file.content.blocks_of("generate");
-            file.content.blocks_of("remote_state").next().is_some()
-                || file.content.attribute("remote_state").is_some()
-                || generated.any(|block| BACKEND.is_match(block.body.span().text()))
+        let has_remote_state = |scope: FileScope<'_>| {
+            let content = &scope.file.content;
+            Ok(content.blocks_of("remote_state").count() > 0
+                || content.attribute("remote_state").is_some())
         };
         let source = tree.merged(
             |scope| {
@@ -63,8 +63,14 @@ impl Outline {
         let texts = Vec::from_iter(
             [tree.own.start.source()].into_iter().chain(included()).map(|it| it.text.clone()),
         );
+        // What only a run can generate is judged by how it is written.
+        let generates_backend = match generate::blocks(&tree) {
+            Ok(files) => files.iter().any(|file| BACKEND.is_match(&file.contents)),
+            Err(_) => texts.iter().any(|text| BACKEND.is_match(text)),
+        };
         Ok(Self {
-            has_backend: tree.merged(|it| Ok(has_backend(it.file)), |a, b, _| Ok(a || b))?,
+            has_backend: generates_backend
+                || tree.merged(has_remote_state, |a, b, _| Ok(a || b))?,
             includes: included()
                 .map(|it| clean_path(&evaluation.source.top().join(&it.name)))
                 .collect(),

@@ -50,9 +50,12 @@ fn every_example_is_run_here() {
 }
 
 #[test]
-fn the_readme_makes_a_network() {
-    let (_, rest) = include_str!("../../README.md").split_once("```yaml").unwrap();
-    namespace().apply(rest.split_once("```").unwrap().0);
+fn the_readme_has_a_valid_repository_and_makes_a_network() {
+    let blocks = include_str!("../../README.md").split("```yaml").skip(1);
+    let manifests = Vec::from_iter(blocks.map(|it| it.split_once("```").unwrap().0));
+    let mut check = Stage::shared().cluster.command("kubectl", "apply --dry-run=server -f -");
+    run_with_input(&mut check, manifests[0]).ok().says("repository.furrow.dev/infra");
+    namespace().apply(manifests[1]);
     assert_eq!(cidr_of(REGION, &settles("network")["outputs"]["vpc_id"]), "10.0.0.0/16");
 }
 

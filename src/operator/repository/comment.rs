@@ -357,7 +357,73 @@ mod tests {
         ];
         let Rendered { text, listed } = render(&entries, &results, 60_000);
         assert_eq!(Vec::from_iter(listed), ["a", "b", "z"]);
-        insta::assert_snapshot!(text, @"");
+        insta::assert_snapshot!(text, @r#"
+    <!-- furrow shop/infra -->
+    ### Furrow: 5 Workspaces: 0 to add, 0 to change, 1 to destroy, 1 cannot be planned yet
+
+    | Workspace | since the merge |
+    | --- | --- |
+    | `b` | **held** for approval |
+    | `a` | applied: 1 to change |
+
+    #### `b`: **held** for approval
+
+    ```diff
+    It differs
+    ```
+
+    | Workspace | add | change | destroy | |
+    | --- | --: | --: | --: | --- |
+    | `z` | 0 | 0 | **1** | removed folder |
+    | `odd??@name` | ? | ? | ? | downstream, **cannot be planned yet** |
+    | `a` | 0 | 0 | 0 |  |
+    | `b` | 0 | 0 | 0 |  |
+    | `calm` | 0 | 0 | 0 | no changes |
+
+    #### `z`: 1 to destroy
+
+    The folder is removed. Merging destroys nothing: this plan then waits for an approval of its own.
+
+    ```diff
+    - x.z is destroyed
+    ```
+
+    <details><summary>Details</summary>
+
+    ```diff
+    -   x.z
+    ```
+
+    </details>
+
+    #### `odd??@name`: cannot be planned yet
+
+    ````diff
+     `count` is not known
+     ```
+     /merge @all
+    ````
+
+    #### `a`: 0 to destroy
+
+    The same holds for 1 more: `b`.
+
+    ```diff
+    ! x.y (tags)
+    ```
+
+    <details><summary>Details</summary>
+
+    ```diff
+    !   x.y
+          id = 1
+    !     tags = 2
+    ```
+
+    </details>
+
+    <sub>`shop/infra` at `0123456789ab`, plans `f1`. Merging approves these plans, and any other plan is held.</sub>
+    "#);
     }
 
     #[test]

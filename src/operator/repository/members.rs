@@ -83,7 +83,9 @@ pub fn assign(
 
     members.iter_mut().filter(|it| gone.contains_key(it.0)).for_each(|it| it.1.is_removed = true);
     for (name, found) in &wanted {
-        let joined_after = members.get(name).map_or(sighting.last_merge, |it| it.joined_after);
+        // The merge that removed a folder has no say once the folder is back.
+        let staying = members.get(name).filter(|it| !it.is_removed);
+        let joined_after = staying.map_or(sighting.last_merge, |it| it.joined_after);
         let Found { path, variant, state, sketch, .. } = found.clone();
         let last_found = Some(sighting.commit.into());
         let member =

@@ -137,6 +137,7 @@ async fn describe(
     let reviewers =
         reviews.into_iter().map(|it| Reviewer { name: it.reviewer, approved_at: it.at });
     let origin = Origin {
+        repository: forge.repository().into(),
         number: merged.number,
         reviewers: reviewers.collect(),
         posted_at: shown.map(|it| it.at),

@@ -89,6 +89,8 @@ pub struct Merge {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Origin {
+    /// `HOST/PATH`, by the forge that has named the reviewers.
+    pub repository: String,
     pub number: u64,
     pub url: String,
     pub head: String,

@@ -64,8 +64,7 @@ fn a_template_that_names_the_state_makes_no_root_of_a_module() {
 #[test]
 fn units_are_roots_and_the_file_that_they_include_is_not() {
     let unit = format!("{INCLUDE}terraform {{\n  source = \"../../modules//app\"\n}}\n");
-    let generating =
-        "generate \"b\" {\n  contents = <<EOF\nterraform {\n  backend \"s3\" {}\n}\nEOF\n}\n";
+    let generating = "generate \"b\" {\n  path = \"b.tf\"\n  if_exists = \"skip\"\n  contents = <<EOF\nterraform {\n  backend \"s3\" {}\n}\nEOF\n}\n";
     let files = [
         ("live/terragrunt.hcl", REMOTE_STATE),
         ("live/app/terragrunt.hcl", &unit),

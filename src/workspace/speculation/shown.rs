@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::addr::Mode;
 use crate::api::{Cause, ChangeAction, PlanStatus, ResourceChange};
-use crate::engine::{Action, Plan};
+use crate::engine::{Action, Plan, PlanMode};
 use crate::workspace::causes::{Attribution, Explanation, Subject};
 use crate::workspace::changes;
 use crate::workspace::redact::Redactor;
@@ -49,8 +49,10 @@ impl ShownPlan {
         let mut objects = Vec::from_iter(objects);
         objects.sort_by_key(|change| !change.action.deletes());
         let mut groups = BTreeMap::<Option<Cause>, Vec<String>>::new();
+        let is_destroy = plan.options.mode == PlanMode::Destroy;
         for change in objects.iter().map(|it| changes::entry(it, attribution, redactor)) {
-            groups.entry(change.causes.first().copied()).or_default().push(line(&change));
+            let cause = change.causes.first().copied().filter(|_| !is_destroy);
+            groups.entry(cause).or_default().push(line(&change));
         }
         let is_apart = |cause: &Option<Cause>| cause.is_some_and(|it| !it.follows_apply());
         let drifted = groups.iter().filter(|it| is_apart(it.0)).map(|it| it.1.len()).sum();

@@ -115,10 +115,8 @@ fn a_renamed_folder_keeps_its_state_or_stalls() {
         ("InSync", &json!("live/new"))
     );
     let location = team.ns.until("infra-keyed-first", "BackendChanged")["state"]["location"].take();
-    assert_eq!(
-        (Moto::shared().object(&team.key("second")), team.at(&commit)["workspaces"][2].take()),
-        (None, Value::Null)
-    );
+    assert_eq!(Moto::shared().object(&team.key("second")), None);
+    assert_eq!(team.at(&commit)["workspaces"].as_array().unwrap().len(), 2);
 
     team.ns.edit("infra-keyed-first", json!({"backend": {"migrateFrom": location}}));
     team.ns.until("infra-keyed-first", "InSync");
