@@ -49,7 +49,16 @@ fn only_folders_with_a_backend_are_roots_and_the_first_rule_wins() {
         {"paths": ["live/prod/**"], "exclude": ["**/old"], "template": {"apply": "Manual"}},
         {"paths": [".", "live/dev/*", "live/prod"]},
     ]);
-    insta::assert_snapshot!(check(&files, rules, &["apply"]), @"");
+    insta::assert_snapshot!(check(&files, rules, &["apply"]), @r#"
+    infra at .
+    infra-live-dev-3b4754 at live/dev/서울
+    infra-live-prod at live/prod apply="Manual"
+    infra-live-prod-net-work at live/prod/Net_Work apply="Manual"
+    error in live/dev/broken: It cannot be read: main.tf:1:10: Invalid syntax: This `{` is never closed.
+    skipped live/dev/example: It has no backend in its HCL, its Terragrunt or the template
+    skipped live/dev/gcs: Its backend is "gcs", and the template names no state in S3
+    skipped live/prod/old: The rule excludes it
+    "#);
 }
 
 #[test]
@@ -58,7 +67,10 @@ fn a_template_that_names_the_state_makes_no_root_of_a_module() {
     let files = [("app/main.tf", call), ("modules/vpc/main.tf", RESOURCE)];
     let rules =
         json!([{"paths": ["**"], "template": {"backend": {"s3": {"key": "{{path}}.tfstate"}}}}]);
-    insta::assert_snapshot!(check(&files, rules, &["backend"]), @"");
+    insta::assert_snapshot!(check(&files, rules, &["backend"]), @r#"
+    infra-app at app backend={"s3":{"key":"app.tfstate"}}
+    skipped modules/vpc: It is no root, because app uses it
+    "#);
 }
 
 #[test]
@@ -74,7 +86,14 @@ fn units_are_roots_and_the_file_that_they_include_is_not() {
         ("own/terragrunt.hcl", generating),
         ("stateless/terragrunt.hcl", "inputs = {}\n"),
     ];
-    insta::assert_snapshot!(check(&files, json!([{"paths": ["**"]}]), &["terragrunt"]), @"");
+    insta::assert_snapshot!(check(&files, json!([{"paths": ["**"]}]), &["terragrunt"]), @r#"
+    infra-live-app at live/app terragrunt=true
+    infra-live-mixed at live/mixed terragrunt=true
+    infra-own at own terragrunt=true
+    skipped live: It is no root, because live/mixed uses it
+    skipped modules/app: It has no backend in its HCL, its Terragrunt or the template
+    skipped stateless: It has no backend in its HCL, its Terragrunt or the template
+    "#);
 }
 
 #[test]
@@ -91,7 +110,13 @@ fn a_folder_gives_a_workspace_for_each_variant_that_has_a_state_of_its_own() {
         {"paths": ["b"], "each": each, "template": {"workspace": "{{variant}}", "varFiles": ["all"]}},
         {"paths": ["c"], "each": each},
     ]);
-    insta::assert_snapshot!(check(&files, rules, &["workspace", "varFiles"]), @"");
+    insta::assert_snapshot!(check(&files, rules, &["workspace", "varFiles"]), @r#"
+    blue-a at a workspace="blue"
+    green-a at a workspace="green"
+    infra-b-dev at b workspace="dev" varFiles=["all","envs/dev.tfvars"]
+    infra-b-prod at b workspace="prod" varFiles=["all","envs/prod.tfvars.json"]
+    error in c: Its variants would share one state. Put {{variant}} in the template's workspace or backend, and give each file a name of its own
+    "#);
 }
 
 #[test]
