@@ -40,6 +40,8 @@ pub mod api;
 
 pub mod workspace;
 
+pub mod policy;
+
 pub mod forge;
 
 pub mod operator;

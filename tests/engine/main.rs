@@ -14,6 +14,7 @@ mod forges;
 mod installing;
 mod layers;
 mod panics;
+mod policies;
 mod providers;
 mod provisioners;
 mod rendering;

@@ -1,0 +1,1 @@
+//! The resources that restrict changes, approve them, and tell people about them.

@@ -1,0 +1,1 @@
+//! Rules, windows and approvals, as pure functions.
