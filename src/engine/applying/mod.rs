@@ -23,17 +23,52 @@ use crate::diag::{Diagnostic, Diagnostics};
 use crate::state::State;
 use crate::value::{Marks, Value};
 
+/// Is asked about a change just before it is made, and may refuse it by giving a reason.
+type Guard = dyn Fn(&Change) -> Result<(), String> + Send + Sync;
+
+impl Engine {
+    /// As [`Engine::apply`], but asks `guard` before each create, update and destroy.
+    ///
+    /// The guard gets the planned change with every value that is known by then, and with its marks;
+    /// [`Change::as_json`] gives Terraform's form of it. A replacement is shown twice: as planned
+    /// before the destroy, and with its values before the create. A refused change fails with the
+    /// guard's reason, and blocks what depends on it. The guard runs on the apply's own thread.
+    pub async fn apply_guarded(
+        &self,
+        plan: Arc<Plan>,
+        saver: Arc<dyn Saver>,
+        guard: impl Fn(&Change) -> Result<(), String> + Send + Sync + 'static,
+    ) -> Applied {
+        let untouched = plan.clone();
+        let applied = self.on_own_thread(async move |engine| {
+            let schemas = engine.schemas(&plan.prior).await?;
+            Ok(apply_with(&engine, &plan, &schemas, &*saver, Some(&guard)).await)
+        });
+        let unstarted = |diagnostics| Applied { state: untouched.prior.clone(), diagnostics };
+        applied.await.unwrap_or_else(unstarted)
+    }
+}
+
 pub(super) async fn apply(
     engine: &Engine,
     plan: &Plan,
     schemas: &Schemas,
     saver: &dyn Saver,
 ) -> Applied {
+    apply_with(engine, plan, schemas, saver, None).await
+}
+
+async fn apply_with(
+    engine: &Engine,
+    plan: &Plan,
+    schemas: &Schemas,
+    saver: &dyn Saver,
+    guard: Option<&Guard>,
+) -> Applied {
     let ledger = Ledger::new(plan.prior.clone());
     // Not even a fault of our own may lose what has been made.
-    let work =
-        AssertUnwindSafe(carry_out(engine, plan, schemas, &ledger, saver)).catch_unwind().await;
-    let diagnostics = match work {
+    let work = carry_out(engine, plan, schemas, &ledger, saver, guard);
+    let diagnostics = match AssertUnwindSafe(work).catch_unwind().await {
         Ok(Ok(diagnostics) | Err(diagnostics)) => diagnostics,
         Err(_) => super::internal_error().into(),
     };
@@ -46,6 +81,7 @@ async fn carry_out(
     schemas: &Schemas,
     ledger: &Ledger,
     saver: &dyn Saver,
+    guard: Option<&Guard>,
 ) -> Outcome<Diagnostics> {
     let (graph, _) = Graph::build(&engine.config, &plan.prior, schemas)?;
     let order = order(plan, &engine.config, &graph)?;
@@ -58,8 +94,15 @@ async fn carry_out(
     variables.extend(plan.variables.clone());
     run.variables = Arc::new(variables);
 
-    let applier =
-        Applier { run: &run, plan, order: &order, ledger, saver, deposed: RefCell::default() };
+    let applier = Applier {
+        run: &run,
+        plan,
+        order: &order,
+        ledger,
+        saver,
+        guard,
+        deposed: RefCell::default(),
+    };
     ledger.edit_quietly(|state| applier.prepare(state));
     let work = run.walk(&order.needs, async |task| {
         provider_use.step(&run, task, applier.perform(order.tasks[task])).await
@@ -75,6 +118,7 @@ struct Applier<'r, 'a> {
     order: &'r Order,
     ledger: &'r Ledger,
     saver: &'r dyn Saver,
+    guard: Option<&'r Guard>,
     /// Where each replacement that creates first has set its old object aside.
     deposed: RefCell<HashMap<usize, DeposedKey>>,
 }

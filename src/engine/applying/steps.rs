@@ -76,6 +76,7 @@ impl<'a> Applier<'_, 'a> {
             identity: stored.identity.clone(),
         };
         let planned = plan_again(subject, change, &prior, config).await?;
+        self.ask_guard(subject, change, &planned.value)?;
         let record = |object: &Object| {
             let object = subject.store(object, fresh_object(change))?;
             self.ledger.edit(|state| state.set(&change.address, None, &change.provider, object));
@@ -108,6 +109,7 @@ impl<'a> Applier<'_, 'a> {
         let change @ Change { address, .. } = &self.plan.changes[at];
         let planned =
             plan_again(subject, change, &Object::new(subject.null(), Vec::new()), config).await?;
+        self.ask_guard(subject, change, &planned.value)?;
         let find_namesake = || namesake::find(subject, &planned.value, config);
         // AWS may still show an object that has just been destroyed.
         let earlier = match change.action {
@@ -171,6 +173,7 @@ impl<'a> Applier<'_, 'a> {
             self.run.subject(address.clone(), &change.provider, &stored.provider_key).await?;
         subject.deposed = deposed;
         let deposed = subject.deposed.as_ref();
+        self.ask_guard(&subject, change, &change.after)?;
         self.admit(None).await?;
         let work = async {
             if !stored.tainted && deposed.is_none() {
@@ -200,6 +203,15 @@ impl<'a> Applier<'_, 'a> {
             Err(subject.fault("The provider says that the object still exists", &[]))
         };
         subject.observed(Operation::Delete, &change.before, work, |()| None).await
+    }
+
+    /// Lets the caller refuse `change`, whose object is now going to be `after`.
+    fn ask_guard(&self, subject: &Subject<'_, 'a>, change: &Change, after: &Value) -> Outcome {
+        let Some(guard) = self.guard else { return Ok(()) };
+        guard(&Change { after: after.clone(), ..change.clone() }).map_err(|why| {
+            let refused = Diagnostic::error("The change was refused just before it was made");
+            subject.blame(refused.detail(why)).into()
+        })
     }
 
     /// Runs the destroy-time provisioners of the object's block, or of the `removed` block for it.

@@ -11,8 +11,10 @@ use crate::addr::{AbsInstance, ConfigResource, InstanceKey, ModuleInstance, Prov
 use crate::config::Config;
 use crate::diag::Diagnostic;
 use crate::engine::{Action, Change, Drift, OutputChange, Plan, Schemas};
-use crate::state::{CheckResult, CheckedObject, State, TERRAFORM_VERSION};
-use crate::value::{Kind, Path, Step, Str, Value, json};
+use crate::state::{
+    Attributes, CheckResult, CheckedObject, Entry, Object, State, TERRAFORM_VERSION,
+};
+use crate::value::{Kind, Marks, Path, Step, Str, Value, json};
 
 /// A JSON object in the making.
 #[derive(Default)]
@@ -106,6 +108,63 @@ pub fn plan_json(plan: &Plan, config: &Config) -> Result<String, Diagnostic> {
 
 pub fn state_json(stored: &State, schemas: &Schemas) -> Result<String, Diagnostic> {
     state(stored, schemas)?.list("checks", stored.checks.iter().map(check)).text()
+}
+
+impl Change {
+    /// The change as an entry of `resource_changes`. It has no marks, and so hides nothing.
+    pub fn as_json(&self) -> Value {
+        resource_change(self, None).into()
+    }
+
+    /// The change that would create a stored object as it is. Without the provider's schema, only
+    /// what the state calls sensitive is marked.
+    pub fn creating(entry: &Entry<'_>, schemas: &Schemas) -> Result<Self, Diagnostic> {
+        let after = match schemas.contains_key(&entry.provider.provider) {
+            true => stored_value(
+                entry.object,
+                &*schema_of(schemas, entry.provider, &entry.address.resource)?,
+            ),
+            false => untyped_value(entry.object),
+        };
+        Ok(Self {
+            address: entry.address.clone(),
+            deposed: entry.deposed.cloned(),
+            moved_from: None,
+            provider: entry.provider.clone(),
+            action: Action::Create,
+            reason: None,
+            before: Value::NULL,
+            after: after.map_err(|it| it.about(&entry.address))?,
+            replace_paths: Vec::new(),
+            private: Vec::new(),
+            import: None,
+            dependencies: [].into(),
+            create_before_destroy: false,
+        })
+    }
+
+    /// A JSON plan that has only `resource_changes` and `planned_values`.
+    pub fn bare_plan_json(changes: &[Self]) -> Result<String, Diagnostic> {
+        let mut modules = Modules::default();
+        for Self { address, provider, after, .. } in changes.iter().filter(|it| !it.after.is_null())
+        {
+            modules.add(&address.module, object(address, provider, 0, after));
+        }
+        document("1.2")
+            .with("planned_values", Fields::default().with("root_module", modules.nested()))
+            .list("resource_changes", changes.iter().map(Self::as_json))
+            .text()
+    }
+}
+
+fn untyped_value(object: &Object) -> Result<Value, Diagnostic> {
+    let Attributes::Json(text) = &object.attributes else {
+        return Err(Diagnostic::error("A stored object cannot be read without its provider")
+            .detail("It is in the flat form of Terraform 0.11, until the next apply."));
+    };
+    let value = json::decode_plain(text.as_str())
+        .map_err(|why| Diagnostic::error(format!("A stored object is not valid: {why}")))?;
+    Ok(value.mark_each(&object.sensitive, Marks::SENSITIVE))
 }
 
 fn document(format: &str) -> Fields {
