@@ -2,16 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use regorus::unstable::{Lexer, Module, Parser, Token, TokenKind};
+use regorus::unstable::{Module, Parser};
 use regorus::{Engine, Source, Value};
 
 use super::outline::Outline;
-use super::{builtins, one_line};
+use super::text::{edited, words};
+use super::{builtins, heads, one_line};
 use crate::api::{NamespacedRef, RegoSource};
 use crate::policy::ConfigMaps;
-
-/// The parser tries each bracket in several ways, so its time multiplies with each level.
-const MAX_BRACKETS: usize = 12;
 
 pub fn load(sources: &[RegoSource], config_maps: &ConfigMaps) -> Result<(Engine, Outline), String> {
     let (mut engine, mut outline) = (Engine::new(), Outline::default());
@@ -58,27 +56,24 @@ fn add_policy(
     engine: &mut Engine,
     outline: &mut Outline,
     path: String,
-    mut text: String,
+    text: String,
 ) -> Result<(), String> {
-    let source = Source::from_contents(path.clone(), text.clone()).map_err(one_line)?;
-    check_brackets(&source)?;
+    let read = |text: &str| Source::from_contents(path.clone(), text.into()).map_err(one_line);
+    let source = read(&text)?;
+    let words = words(&source)?;
     let (module, is_v0) = match parse(&source, false) {
         Ok(module) => (module, false),
-        // The syntax that gets further through the file is the one that its author meant.
         Err(as_v1) => match parse(&source, true) {
             Ok(module) => (module, true),
-            Err(as_v0) => return Err(std::cmp::max_by_key(as_v0, as_v1, |it| line_of(it))),
+            Err(as_v0) if as_v1.contains("keyword is required") => return Err(as_v0),
+            Err(_) => return Err(as_v1),
         },
     };
-    // In OPA, `some x in null` finds nothing, and a plan is full of nulls. In the crate it is an error.
-    let collections = outline.add(&module)?;
-    let opening = format!("{}(", builtins::ITERABLE);
-    let mut insertions: Vec<_> =
-        collections.iter().flat_map(|it| [(it.start, opening.as_str()), (it.end, ")")]).collect();
-    insertions.sort();
-    insertions.iter().rev().for_each(|(at, inserted)| text.insert_str(*at, inserted));
+    let edits = heads::edits(&module, &words, &text, is_v0)?;
+    let text = edited(text, edits);
+    let edits = outline.add(&parse(&read(&text)?, is_v0)?)?;
     engine.set_rego_v0(is_v0);
-    engine.add_policy(path, text).map(drop).map_err(one_line)
+    engine.add_policy(path, edited(text, edits)).map(drop).map_err(one_line)
 }
 
 fn parse(source: &Source, is_v0: bool) -> Result<Module, String> {
@@ -87,25 +82,4 @@ fn parse(source: &Source, is_v0: bool) -> Result<Module, String> {
         parser.enable_rego_v1().map_err(one_line)?;
     }
     parser.parse().map_err(one_line)
-}
-
-fn line_of(error: &str) -> Option<usize> {
-    error.split(':').nth(1)?.parse().ok()
-}
-
-fn check_brackets(source: &Source) -> Result<(), String> {
-    let (mut lexer, mut depth) = (Lexer::new(source), 0_usize);
-    loop {
-        let Token(kind, span) = lexer.next_token().map_err(one_line)?;
-        match (kind, span.text()) {
-            (TokenKind::Eof, _) => return Ok(()),
-            (TokenKind::Symbol, "(" | "[" | "{") => depth += 1,
-            (TokenKind::Symbol, ")" | "]" | "}") => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        if depth > MAX_BRACKETS {
-            let why = format!("brackets are nested more than {MAX_BRACKETS} deep");
-            return Err(one_line(span.error(&why)));
-        }
-    }
 }

@@ -1,9 +1,11 @@
 //! Rego policies on Terraform's JSON plan, with conftest's conventions.
 
 mod builtins;
+mod heads;
 mod input;
 mod load;
 mod outline;
+mod text;
 
 use std::num::NonZeroU32;
 use std::time::{Duration, Instant};

@@ -11,7 +11,9 @@ use petgraph::graphmap::DiGraphMap;
 use regorus::unstable::{Expr, Literal, Module, Query, Rule, RuleHead, Span};
 use regorus::utils::get_path_string;
 
+use super::builtins::ITERABLE;
 use super::one_line;
+use super::text::Edit;
 
 /// Evaluation can recurse once for each rule, and once for each level of an expression.
 const MAX_RULES: usize = 2000;
@@ -38,8 +40,8 @@ struct Call {
 }
 
 impl Outline {
-    /// Adds a file, and returns where its `some … in` name a collection that could be null.
-    pub fn add(&mut self, module: &Module) -> Result<Vec<Range<usize>>, String> {
+    /// Adds a file, and returns the edits without which the crate cannot evaluate it as OPA does.
+    pub fn add(&mut self, module: &Module) -> Result<Vec<Edit>, String> {
         let package = path_of(&module.package.refr)?;
         let mut imports = BTreeMap::new();
         for import in &module.imports {
@@ -47,7 +49,7 @@ impl Outline {
             let last = path.rsplit('.').next().unwrap_or_default();
             imports.insert(import.r#as.as_ref().map_or(last, Span::text).to_owned(), path.clone());
         }
-        let mut collections = Vec::new();
+        let mut edits = Vec::new();
         for rule in &module.policy {
             self.rule_count += 1;
             if self.rule_count > MAX_RULES {
@@ -61,18 +63,25 @@ impl Outline {
                 true => self.functions.insert(caller.clone()),
                 false => self.rules.entry(package.clone()).or_default().insert(name),
             };
-            for (name, span) in found.calls {
+            for (name, span, bytes) in found.calls {
                 let first = name.split('.').next().unwrap_or_default();
                 let path = match imports.get(first) {
                     Some(imported) => format!("{imported}{}", &name[first.len()..]),
                     None if first == "data" => name.clone(),
                     None => format!("data.{package}.{name}"),
                 };
+                // The crate does not look for functions among the imports.
+                if imports.contains_key(first) {
+                    edits.extend(bytes.map(|bytes| (bytes, path.clone())));
+                }
                 self.calls.push(Call { caller: caller.clone(), name, path, span });
             }
-            collections.extend(found.collections);
+            // In OPA, `some x in null` finds nothing. In the crate it is an error.
+            for Range { start, end } in found.collections {
+                edits.extend([(start..start, format!("{ITERABLE}(")), (end..end, ")".into())]);
+            }
         }
-        Ok(collections)
+        Ok(edits)
     }
 
     pub fn rules_of(&self, package: &str) -> impl Iterator<Item = &String> {
@@ -94,7 +103,9 @@ impl Outline {
 /// What one rule holds.
 #[derive(Default)]
 struct Found {
-    calls: Vec<(String, Span)>,
+    /// Each function's name, its call, and the bytes of the name.
+    calls: Vec<(String, Span, Option<Range<usize>>)>,
+    /// The bytes of each collection after `some … in` that could be null.
     collections: Vec<Range<usize>>,
     depth: usize,
 }
@@ -161,7 +172,7 @@ impl Found {
                 self.query(query).map(|()| vec![key, value])?
             }
             Expr::Call { fcn, params, span, .. } => {
-                self.calls.push((path_of(fcn)?, span.clone()));
+                self.calls.push((path_of(fcn)?, span.clone(), extent(fcn)));
                 params.iter().collect()
             }
             Expr::UnaryExpr { expr: inner, .. } | Expr::RefDot { refr: inner, .. } => vec![inner],

@@ -71,11 +71,31 @@ fn null_is_passed_over() {
 }
 
 #[test]
+fn a_head_that_is_undefined_once_keeps_its_other_results() {
+    let items = r#"items := [{}, {"n": "a"}, {}]"#;
+    for rules in [
+        "deny contains it.n if { some it in items }",
+        "deny contains it.n if some it in items",
+        "deny contains items[i].n if items[i] != \"\"",
+        "deny contains items[_].n",
+        "deny[items[_].n]",
+        "deny[it.n] { it := items[_] }",
+        "deny[{\"msg\": it.n}] {\n it := items[_] # A comment.\n}",
+        "deny contains concat(\"\", [\n it.n, # A comment.\n `` ]) if {\n some it in items; \"\" == ``\n}",
+        "by[it.n] := it.n if some it in items\ndeny contains by.a",
+        "one := it.n if { some it in items } else := \"b\"\ndeny contains one",
+    ] {
+        check(&[(&format!("{items}\n{rules}"), "Deny deny: a")]);
+    }
+}
+
+#[test]
 fn nothing_that_fails_passes() {
     let nested = format!("deny contains 1 if {{ {}{} }}", "[".repeat(5000), "]".repeat(5000));
     check(&[
-        ("deny contains m if {\n m := \n}", "compile: ns/cm/a.rego:4: …"),
+        ("deny contains m if {\n m := \n}", "compile: ns/cm/a.rego:3: …"),
         ("deny[m] {\n m := \n}", "compile: ns/cm/a.rego:4: …"),
+        ("deny[m] { m := \"a\" } { m := \"b\" }", "compile: ns/cm/a.rego:2: a rule with a value…"),
         ("deny contains m if { m == n }", "compile: ns/cm/a.rego:2: …"),
         ("allow := true", "compile: the package main has no deny, violation or warn rule"),
         (

@@ -99,32 +99,3 @@ async fn a_guard_is_asked_before_an_update_a_destroy_and_a_replacement() {
     assert_eq!(actions, [Action::Delete, Action::DeleteThenCreate, Action::Update]);
     project.pool.shutdown().await;
 }
-
-#[tokio::test]
-async fn temporary_measure() {
-    let project = Project::new();
-    let main = r#"resource "aws_subnet" "it" { 
- count = 1000
- vpc_id = "vpc-1"
- cidr_block = cidrsubnet("10.0.0.0/8", 12, count.index)
- tags = {Owner = "ann"}
- }"#;
-    project.plan(&main.replace("1000", "1"), &State::default()).await;
-    let t = std::time::Instant::now();
-    let planned = project.plan(main, &State::default()).await;
-    println!("plan {:?}", t.elapsed());
-    for (n, types) in [(50, 1), (50, 10), (1, 1)] {
-        let rules: String = (0..n).map(|i| format!("  - {{name: r{i}, types: [{}], when: 'change.after.cidr_block == \"0.0.0.{i}/0\" || !(\"Owner\" in change.after.tags)'}}\n", if i % types == 0 {"aws_subnet"} else {"aws_vpc"})).collect();
-        let judge = judge_with(
-            &serde_yaml::from_str(&format!("rules:\n{rules}")).unwrap(),
-            Default::default(),
-        );
-        let t = std::time::Instant::now();
-        assert!(judged(&judge, &planned).results.is_empty());
-        println!("cel {n} {types} {:?}", t.elapsed());
-    }
-    let judge = rego_judge(include_str!("rego/required_tags.rego"));
-    let t = std::time::Instant::now();
-    println!("{} rego {:?}", judged(&judge, &planned).results.len(), t.elapsed());
-    project.pool.shutdown().await;
-}
