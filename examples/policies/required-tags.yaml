@@ -8,7 +8,7 @@ spec:
     - name: owner-and-environment
       types: [aws_*]
       # `tags_all` adds the provider's default_tags to `tags`. For some resources it is unknown until
-      # the apply when there are no tags at all, and such a plan is held and then refused.
+      # the apply when there are no tags at all, and such a plan is held for approval.
       when: >-
         has(change.after.tags_all)
         && !["Owner", "Environment"].all(key,

@@ -4,12 +4,10 @@
 //! `deny contains it.name if { some it in list }` would pass a list whose last item has no name.
 //! As a statement of the body, the same expression ends only its own iteration.
 
-use std::ops::Range;
-
 use regorus::unstable::{Module, Rule, RuleBody, RuleHead};
 
 use super::one_line;
-use super::text::{Edit, Word};
+use super::text::{Edit, Word, has_braces, within};
 
 pub fn edits(
     module: &Module,
@@ -17,14 +15,11 @@ pub fn edits(
     text: &str,
     is_v0: bool,
 ) -> Result<Vec<Edit>, String> {
-    let within = |start: u32, end: u32| {
-        let index = |at: u32| words.partition_point(|it| it.bytes.start < at as usize);
-        &words[index(start)..index(end)]
-    };
     let mut edits = Vec::new();
     for rule in &module.policy {
         let Rule::Spec { span, head, bodies } = &**rule else { continue };
-        let head_words = within(span.start, bodies.first().map_or(span.end, |it| it.span.start));
+        let head_words =
+            within(words, span.start, bodies.first().map_or(span.end, |it| it.span.start));
         let (keys, value) = parts(head_words, text);
         // The crate stops at the first body that holds, and forgets the head in the others.
         if let Some(chained) = bodies.iter().skip(1).find(|it| it.span.text().starts_with('{'))
@@ -49,10 +44,12 @@ pub fn edits(
         let (Some(last), false) = (head_words.last(), statements.is_empty()) else { continue };
         let statements = statements.join("; ");
         edits.extend(match bodies.first() {
-            Some(body) => append(body, within(body.span.start, body.span.end), text, &statements),
+            Some(body) => {
+                append(body, within(words, body.span.start, body.span.end), text, &statements)
+            }
             None => {
                 let keyword = if is_v0 { "" } else { " if" };
-                vec![(after(last), format!("{keyword} {{ {statements} }}"))]
+                vec![(last.after(), format!("{keyword} {{ {statements} }}"))]
             }
         });
     }
@@ -74,20 +71,14 @@ fn parts<'w>(head: &'w [Word], text: &str) -> (Vec<&'w [Word]>, Option<&'w [Word
 }
 
 fn append(body: &RuleBody, words: &[Word], text: &str, statements: &str) -> Vec<Edit> {
-    let has_braces =
-        body.query.stmts.first().is_some_and(|it| body.query.span.start < it.span.start);
     match words {
-        [.., last, _brace] if has_braces => {
+        [.., last, _brace] if has_braces(body) => {
             let separator = if &text[last.bytes.clone()] == ";" { "" } else { ";" };
-            vec![(after(last), format!("{separator} {statements}"))]
+            vec![(last.after(), format!("{separator} {statements}"))]
         }
         [keyword, .., last] => {
-            vec![(after(keyword), " {".into()), (after(last), format!("; {statements} }}"))]
+            vec![(keyword.after(), " {".into()), (last.after(), format!("; {statements} }}"))]
         }
         _ => Vec::new(),
     }
-}
-
-fn after(word: &Word) -> Range<usize> {
-    word.bytes.end..word.bytes.end
 }

@@ -7,7 +7,7 @@ use regorus::{Engine, Source, Value};
 
 use super::outline::Outline;
 use super::text::{edited, words};
-use super::{builtins, heads, one_line};
+use super::{builtins, heads, negations, one_line};
 use crate::api::{NamespacedRef, RegoSource};
 use crate::policy::ConfigMaps;
 
@@ -60,7 +60,7 @@ fn add_policy(
 ) -> Result<(), String> {
     let read = |text: &str| Source::from_contents(path.clone(), text.into()).map_err(one_line);
     let source = read(&text)?;
-    let words = words(&source)?;
+    let all_words = words(&source)?;
     let (module, is_v0) = match parse(&source, false) {
         Ok(module) => (module, false),
         Err(as_v1) => match parse(&source, true) {
@@ -69,7 +69,10 @@ fn add_policy(
             Err(_) => return Err(as_v1),
         },
     };
-    let edits = heads::edits(&module, &words, &text, is_v0)?;
+    let edits = negations::edits(&module, &all_words, &text)?;
+    let text = edited(text, edits);
+    let source = read(&text)?;
+    let edits = heads::edits(&parse(&source, is_v0)?, &words(&source)?, &text, is_v0)?;
     let text = edited(text, edits);
     let edits = outline.add(&parse(&read(&text)?, is_v0)?)?;
     engine.set_rego_v0(is_v0);

@@ -1,9 +1,11 @@
 //! Rego policies on Terraform's JSON plan, with conftest's conventions.
 
 mod builtins;
+mod contents;
 mod heads;
 mod input;
 mod load;
+mod negations;
 mod outline;
 mod text;
 

@@ -8,16 +8,14 @@ use std::ops::Range;
 
 use petgraph::algo::toposort;
 use petgraph::graphmap::DiGraphMap;
-use regorus::unstable::{Expr, Literal, Module, Query, Rule, RuleHead, Span};
-use regorus::utils::get_path_string;
+use regorus::unstable::{Expr, Module, Span};
 
 use super::builtins::ITERABLE;
-use super::one_line;
+use super::contents::{Contents, path_of};
 use super::text::Edit;
 
-/// Evaluation can recurse once for each rule, and once for each level of an expression.
+/// Evaluation can recurse once for each rule.
 const MAX_RULES: usize = 2000;
-const MAX_DEPTH: usize = 100;
 
 #[derive(Default)]
 pub struct Outline {
@@ -55,7 +53,7 @@ impl Outline {
             if self.rule_count > MAX_RULES {
                 return Err(format!("the files have more than {MAX_RULES} rules"));
             }
-            let mut found = Found::default();
+            let mut found = Contents::default();
             let (head, is_function) = found.rule(rule)?;
             let name = if is_function { path_of(head)? } else { root_of(head) };
             let caller = format!("data.{package}.{name}");
@@ -98,114 +96,6 @@ impl Outline {
         })?;
         Ok(others.into_iter().rev().map(|it| (&*it.name, &it.span)).collect())
     }
-}
-
-/// What one rule holds.
-#[derive(Default)]
-struct Found {
-    /// Each function's name, its call, and the bytes of the name.
-    calls: Vec<(String, Span, Option<Range<usize>>)>,
-    /// The bytes of each collection after `some … in` that could be null.
-    collections: Vec<Range<usize>>,
-    depth: usize,
-}
-
-impl Found {
-    /// Returns the rule's name, and whether it is a function.
-    fn rule<'r>(&mut self, rule: &'r Rule) -> Result<(&'r Expr, bool), String> {
-        let (head, bodies) = match rule {
-            Rule::Spec { head, bodies, .. } => (head, bodies),
-            Rule::Default { refr, args, value, .. } => {
-                return self.expr(value).map(|()| (&**refr, !args.is_empty()));
-            }
-        };
-        let (name, value) = match head {
-            RuleHead::Set { refr, key, .. } => (refr, key.as_ref()),
-            RuleHead::Compr { refr, assign, .. } | RuleHead::Func { refr, assign, .. } => {
-                (refr, assign.as_ref().map(|it| &it.value))
-            }
-        };
-        let values = bodies.iter().filter_map(|it| it.assign.as_ref().map(|it| &it.value));
-        values.chain(value).chain([name]).try_for_each(|it| self.expr(it))?;
-        bodies.iter().try_for_each(|it| self.query(&it.query))?;
-        Ok((name, matches!(head, RuleHead::Func { .. })))
-    }
-
-    fn query(&mut self, query: &Query) -> Result<(), String> {
-        for statement in &query.stmts {
-            statement.with_mods.iter().try_for_each(|it| self.expr(&it.r#as))?;
-            match &statement.literal {
-                Literal::SomeVars { .. } => {}
-                Literal::Expr { expr, .. } | Literal::NotExpr { expr, .. } => self.expr(expr)?,
-                Literal::Every { domain, query, .. } => {
-                    self.expr(domain)?;
-                    self.query(query)?;
-                }
-                Literal::SomeIn { collection, .. } => {
-                    self.expr(collection)?;
-                    self.collections.extend(extent(collection));
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn expr(&mut self, expr: &Expr) -> Result<(), String> {
-        self.depth += 1;
-        if self.depth > MAX_DEPTH {
-            let why = format!("an expression is nested more than {MAX_DEPTH} deep");
-            return Err(one_line(expr.span().error(&why)));
-        }
-        let parts = match expr {
-            Expr::String { .. }
-            | Expr::RawString { .. }
-            | Expr::Number { .. }
-            | Expr::Bool { .. }
-            | Expr::Null { .. }
-            | Expr::Var { .. } => Vec::new(),
-            Expr::Array { items, .. } | Expr::Set { items, .. } => items.iter().collect(),
-            Expr::Object { fields, .. } => fields.iter().flat_map(|(_, k, v)| [k, v]).collect(),
-            Expr::ArrayCompr { term, query, .. } | Expr::SetCompr { term, query, .. } => {
-                self.query(query).map(|()| vec![term])?
-            }
-            Expr::ObjectCompr { key, value, query, .. } => {
-                self.query(query).map(|()| vec![key, value])?
-            }
-            Expr::Call { fcn, params, span, .. } => {
-                self.calls.push((path_of(fcn)?, span.clone(), extent(fcn)));
-                params.iter().collect()
-            }
-            Expr::UnaryExpr { expr: inner, .. } | Expr::RefDot { refr: inner, .. } => vec![inner],
-            Expr::RefBrack { refr: lhs, index: rhs, .. }
-            | Expr::BinExpr { lhs, rhs, .. }
-            | Expr::BoolExpr { lhs, rhs, .. }
-            | Expr::ArithExpr { lhs, rhs, .. }
-            | Expr::AssignExpr { lhs, rhs, .. } => vec![lhs, rhs],
-            Expr::Membership { key, value, collection, .. } => {
-                key.iter().chain([value, collection]).collect()
-            }
-        };
-        parts.into_iter().try_for_each(|it| self.expr(it))?;
-        self.depth -= 1;
-        Ok(())
-    }
-}
-
-/// The bytes of a reference or a call that starts with a name.
-fn extent(expr: &Expr) -> Option<Range<usize>> {
-    let start = match expr {
-        Expr::Var { span, .. } => span.start as usize,
-        Expr::RefDot { refr, .. } | Expr::RefBrack { refr, .. } | Expr::Call { fcn: refr, .. } => {
-            extent(refr)?.start
-        }
-        _ => return None,
-    };
-    Some(start..expr.span().end as usize)
-}
-
-fn path_of(reference: &Expr) -> Result<String, String> {
-    get_path_string(reference, None)
-        .map_err(|_| one_line(reference.span().error("a name is expected here")))
 }
 
 fn root_of(reference: &Expr) -> String {

@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use regorus::Source;
-use regorus::unstable::{Lexer, Token, TokenKind};
+use regorus::unstable::{Lexer, RuleBody, Token, TokenKind};
 
 use super::one_line;
 
@@ -20,6 +20,13 @@ pub struct Word {
     pub bytes: Range<usize>,
     /// How many pairs of brackets are around it.
     pub depth: usize,
+}
+
+impl Word {
+    /// The place for an insertion just after the word.
+    pub fn after(&self) -> Range<usize> {
+        self.bytes.end..self.bytes.end
+    }
 }
 
 pub fn words(source: &Source) -> Result<Vec<Word>, String> {
@@ -40,6 +47,17 @@ pub fn words(source: &Source) -> Result<Vec<Word>, String> {
         }
         words.push(Word { bytes, depth: depth.min(outer) });
     }
+}
+
+/// The words that start between two bytes.
+pub fn within(words: &[Word], start: u32, end: u32) -> &[Word] {
+    let index = |at: u32| words.partition_point(|it| it.bytes.start < at as usize);
+    &words[index(start)..index(end)]
+}
+
+/// A body of one statement may go without braces.
+pub fn has_braces(body: &RuleBody) -> bool {
+    body.query.stmts.first().is_some_and(|it| body.query.span.start < it.span.start)
 }
 
 /// The edits must not overlap.

@@ -94,8 +94,9 @@ fn nothing_that_fails_passes() {
     let nested = format!("deny contains 1 if {{ {}{} }}", "[".repeat(5000), "]".repeat(5000));
     check(&[
         ("deny contains m if {\n m := \n}", "compile: ns/cm/a.rego:3: …"),
-        ("deny[m] {\n m := \n}", "compile: ns/cm/a.rego:4: …"),
-        ("deny[m] { m := \"a\" } { m := \"b\" }", "compile: ns/cm/a.rego:2: a rule with a value…"),
+        ("deny[m] {\n m := \n}", "compile: ns/cm/a.rego:2: expecting…"),
+        ("deny[m] { m := \"a\" } { m := \"b\" }", "compile: ns/cm/a.rego:2: …"),
+        ("f(x) = 1 { x } { not x }", "compile: ns/cm/a.rego:2: a rule with a value…"),
         ("deny contains m if { m == n }", "compile: ns/cm/a.rego:2: …"),
         ("allow := true", "compile: the package main has no deny, violation or warn rule"),
         (

@@ -64,7 +64,9 @@ async fn the_usual_kinds_of_policy_give_conftests_verdicts() {
             let ours: Verdicts = results.map(|it| (it.action, it.message)).collect();
             let theirs = conftest(&project.work, name, text);
             if ours != theirs {
-                differences.push(format!("{name}: Furrow says {ours:#?}, conftest {theirs:#?}"));
+                let (ours, theirs) = (&ours - &theirs, &theirs - &ours);
+                differences
+                    .push(format!("{name}: only Furrow says {ours:?}, only conftest {theirs:?}"));
             }
             theirs
         });

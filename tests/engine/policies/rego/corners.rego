@@ -53,10 +53,40 @@ warn_negated contains sprintf("%s is not checked", [rc.address]) if {
 	not startswith(rc.change.after.description, "Managed")
 }
 
+is_small(rc) if not rc.change.after.size > 50
+
+is_unnamed(rc) if not rc.change.after.name == "x"
+
+warn_small contains sprintf("%s is small", [rc.address]) if {
+	some rc in changes
+	is_small(rc)
+}
+
+warn_unnamed contains sprintf("%s is not x", [rc.address]) if {
+	some rc in changes
+	is_unnamed(rc)
+}
+
+warn_not_member contains sprintf("%s is not open", [rc.address]) if {
+	some rc in changes
+	not "0.0.0.0/0" in rc.change.after.cidr_blocks
+}
+
+warn_not_count contains sprintf("%s has not two tags", [rc.address]) if {
+	some rc in changes
+	not count(rc.change.after.tags) == 2
+}
+
+warn_not_own contains sprintf("%s is not tagged", [rc.address]) if {
+	some rc in changes
+	not is_object(rc.change.after.tags)
+	not own.is_new(rc.change.before)
+}
+
 warn_list contains concat(" ", [rc.name |
 	some rc in changes
 	rc.type == "aws_instance"
-]) if count(changes) > 0
+]) if count(changes) > 3
 
 by_type[rc.type] contains rc.name if some rc in changes
 
