@@ -41,8 +41,8 @@ fn every_example_is_run_here() {
     for file in walkdir::WalkDir::new(repository("examples")).into_iter().map(Result::unwrap) {
         let name = file.path().strip_prefix(repository("examples")).unwrap();
         let call = format!("example({name:?})");
-        // These are built whole, in gitops.rs, argo_cd.rs and repositories/takeover.rs.
-        if ["gitops", "argocd-cm", "repository"].iter().any(|it| name.starts_with(it)) {
+        // These folders have tests of their own, which use each whole.
+        if ["gitops", "argocd-cm", "policies", "repository"].iter().any(|it| name.starts_with(it)) {
             continue;
         }
         assert!(file.path().is_dir() || include_str!("examples.rs").contains(&call), "{name:?}");
