@@ -18,7 +18,8 @@ crds:
   adopt: false
 
 # Limits the operator to the Workspaces in these namespaces. The chart then creates Roles and no
-# ClusterRole, and the operator reads no WorkspacePolicy. Default: all namespaces.
+# ClusterRole, and the operator reads no WorkspacePolicy and no PlanPolicy.
+# Default: all namespaces.
 watchNamespaces: []
 
 # What every Workspace may use besides the defaults. A WorkspacePolicy grants more to some namespaces.
@@ -46,6 +47,25 @@ defaultBucket:
   region: ""
   # The table that locks the states. Default: a lock file next to each state.
   dynamodbTable: ""
+
+# Policies that apply besides the cluster's PlanPolicies: each key is a name, and its value is a spec.
+# With watchNamespaces these are the only policies, and they select namespaces by name alone.
+planPolicies: {}
+
+approvals:
+  # Installs the ValidatingAdmissionPolicy that refuses an Approval in another's name. Without it, no
+  # name counts for a PlanPolicy. It is cluster-wide, and so is the operator's right to read it.
+  # Default: true, unless watchNamespaces is set.
+  admissionPolicy: null
+
+# The S3 bucket that takes the record, the plan and the log of every apply. It is written with the
+# operator's own AWS identity. The record also goes to the operator's log, with or without a bucket.
+archiveBucket:
+  name: ""
+  # Default: AWS_REGION of the operator.
+  region: ""
+  # What the keys start with.
+  prefix: ""
 
 # Pods for each shard. One pod is the leader, and the others stand by.
 replicas: 1

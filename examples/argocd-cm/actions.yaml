@@ -5,11 +5,18 @@ discovery.lua: |
   local approved = (obj.metadata.annotations or {})["furrow.dev/approve"]
   local suspended = obj.spec.suspend == true
 
+  local is_blocked = false
+  for _, condition in ipairs(status.conditions or {}) do
+    is_blocked = is_blocked or condition.reason == "PolicyDenied" or condition.reason == "OutsideWindow"
+  end
+
   local waits = plan.id ~= nil
     and plan.id ~= approved
     and status.observedGeneration == obj.metadata.generation
     and obj.spec.apply ~= "Never"
     and not suspended
+    and plan.missingApprovals == nil -- The annotation names nobody.
+    and not is_blocked
 
   return {
     approve = {

@@ -1,4 +1,4 @@
--- Argo CD's health check for a Workspace or a Module. Argo CD passes the object in as `obj`.
+-- Argo CD's health check for a Workspace, a Module or a PlanPolicy. Argo CD passes the object in as `obj`.
 -- Argo CD does not load the libraries `string` and `math` by default, so this script uses neither.
 
 local status = obj.status or {}
@@ -20,10 +20,11 @@ local ready = conditions.Ready
 if ready == nil or status.observedGeneration ~= obj.metadata.generation then
   return health("Progressing", "Waiting for Furrow to see this version")
 end
+-- A plan that a PlanPolicy denies is stalled too.
 if holds("Stalled") then
   return health("Degraded", ready.message)
 end
-if ready.reason == "AwaitingApproval" or ready.reason == "Suspended" then
+if ready.reason == "AwaitingApproval" or ready.reason == "OutsideWindow" or ready.reason == "Suspended" then
   return health("Suspended", ready.message)
 end
 if holds("Reconciling") or not holds("Ready") or obj.metadata.deletionTimestamp ~= nil then

@@ -8,4 +8,5 @@ configMapGenerator:
     files:
       - resource.customizations.health.furrow.dev_Workspace=health.lua
       - resource.customizations.health.furrow.dev_Module=health.lua
+      - resource.customizations.health.furrow.dev_PlanPolicy=health.lua
       - resource.customizations.actions.furrow.dev_Workspace=actions.yaml

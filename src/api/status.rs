@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::any_object;
+use super::{PolicyResult, any_object};
 
 /// What the last run found and did.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -60,7 +60,7 @@ pub struct WorkspaceStatus {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PlanStatus {
-    /// The value for `furrow.dev/approve`. Absent when there is nothing to apply.
+    /// The value for an Approval's `planId`, or for `furrow.dev/approve`. Absent when there is nothing to apply.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
     /// The plan in one line.
@@ -78,6 +78,15 @@ pub struct PlanStatus {
     /// The ConfigMaps whose `plan` keys, one after the other, are the whole plan as text.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub config_maps: Vec<String>,
+    /// The first 100 results of the PlanPolicies' rules, the most severe first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub policy_results: Vec<PolicyResult>,
+    /// How many more people must approve by name. Absent unless a PlanPolicy holds the plan for that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub missing_approvals: Option<u32>,
+    /// When the window that the plan waits for opens.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub window_opens_at: Option<Time>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -102,6 +111,12 @@ pub struct RunStatus {
     /// The id of the run's plan, if that had changes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan_id: Option<String>,
+    /// The people whose Approvals or reviews let it apply.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub approvers: Vec<String>,
+    /// The person who let it apply while a window was closed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub window_overridden_by: Option<String>,
     /// When the run began.
     pub started_at: Time,
     /// How long it took, such as `1m 20s`. Absent until it ends.
@@ -137,12 +152,14 @@ pub struct Interrupted {
     pub address: String,
 }
 
-/// The keys of a run's ConfigMaps. All but `PLAN` and `WHY` are in the first alone.
+/// The keys of a run's ConfigMaps. All but `PLAN`, `WHY` and `JSON` are in the first alone.
 pub mod run_key {
     /// A part of the plan's text, cut at the end of a line.
     pub const PLAN: &str = "plan";
     /// A part of the plan's changes with their causes and traces, as JSON.
     pub const WHY: &str = "why";
+    /// A part of Terraform's JSON plan, masked, then gzipped, then in Base64.
+    pub const JSON: &str = "json";
     /// The end of the log. It grows while the run applies.
     pub const LOG: &str = "log";
     /// How many bytes have been dropped from the start of the log, if any.
@@ -201,6 +218,11 @@ impl WorkspaceStatus {
         self.implied_upstreams.clear();
         for run in &mut self.runs {
             (run.commit, run.pull_requests) = (None, Vec::new());
+            (run.approvers, run.window_overridden_by) = (Vec::new(), None);
+        }
+        if let Some(plan) = &mut self.plan {
+            plan.policy_results.clear();
+            (plan.missing_approvals, plan.window_opens_at) = (None, None);
         }
         let planned = self.plan.iter_mut().flat_map(|plan| &mut plan.changes);
         let drifted = self.drift.iter_mut().flat_map(|drift| &mut drift.resources);

@@ -108,6 +108,26 @@ pub struct Args {
     /// The DynamoDB table that locks states in the default bucket [default: use lock files]
     #[arg(long, value_name = "TABLE", requires = "default_bucket")]
     pub default_bucket_table: Option<String>,
+
+    /// A YAML file that maps names to the specs of PlanPolicies, which apply besides the cluster's
+    #[arg(long, value_name = "FILE")]
+    pub plan_policies: Option<PathBuf>,
+
+    /// The ValidatingAdmissionPolicy, and its binding, that verify approvers' names [default: no name counts]
+    #[arg(long, value_name = "NAME")]
+    pub admission_policy: Option<String>,
+
+    /// The bucket that takes the record, the plan and the log of every apply
+    #[arg(long, value_name = "BUCKET")]
+    pub archive_bucket: Option<String>,
+
+    /// The archive bucket's region [default: the operator's AWS_REGION]
+    #[arg(long, value_name = "REGION", requires = "archive_bucket")]
+    pub archive_bucket_region: Option<String>,
+
+    /// What the keys in the archive bucket start with
+    #[arg(long, value_name = "PREFIX", requires = "archive_bucket")]
+    pub archive_prefix: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]

@@ -16,6 +16,8 @@ mod report;
 
 mod drift;
 
+mod guardrails;
+
 mod reconcile;
 
 mod repository;

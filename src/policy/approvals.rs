@@ -19,11 +19,12 @@ pub struct Consent<'a> {
     /// The annotation, or a merge, approves this plan. Neither names anybody.
     pub is_approved_without_name: bool,
     /// The merged pull request in which this very plan was posted.
-    pub pull_request: Option<&'a MergedPullRequest>,
+    pub pull_request: Option<&'a PullRequestReviews>,
 }
 
+/// The reviews of a merged pull request.
 #[derive(Clone, Debug)]
-pub struct MergedPullRequest {
+pub struct PullRequestReviews {
     /// `HOST/PATH` of the repository. The host must be that of the API which gave the reviews.
     pub repository: String,
     pub author: String,
@@ -110,7 +111,8 @@ impl<'a> Consent<'a> {
         })
     }
 
-    fn for_this_plan(&self) -> impl Iterator<Item = &'a Approval> {
+    /// The Approvals of this plan, whether or not they prove their names.
+    pub fn for_this_plan(&self) -> impl Iterator<Item = &'a Approval> {
         self.approvals.iter().filter(|it| {
             it.spec.workspace == self.workspace
                 && it.spec.plan_id == self.plan_id

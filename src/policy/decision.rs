@@ -28,7 +28,8 @@ pub enum Decision {
 }
 
 /// Who has let a change through, for its record.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Permit {
     /// The approvers and reviewers whose names are proven, sorted.
     pub approvers: Vec<String>,

@@ -2,8 +2,8 @@
 
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use aho_corasick::{AhoCorasick, MatchKind};
 
@@ -23,6 +23,10 @@ use crate::workspace::text::{listed, shorten};
 
 /// How long the CEL rules together may take for a plan, and how long each policy's Rego may.
 pub const TIME_LIMIT: Duration = Duration::from_secs(30);
+
+/// Rego reads the whole plan again for each change that has gained values. So all of that together
+/// has a limit for one apply, after which such changes are left to the next plan.
+const RECHECK_LIMIT: Duration = Duration::from_mins(5);
 
 const MAX_SHOWN: usize = 100;
 const MAX_MESSAGE: usize = 1000;
@@ -117,6 +121,7 @@ impl Judge {
             totals: Totals::of(&plan.changes),
             causes: plan.changes.iter().map(causes).collect(),
             input: has_rego.then(|| Input::parse(plan_json(&plan, config))),
+            rego_time_left: Mutex::new(RECHECK_LIMIT),
             plan,
         })
     }
@@ -226,13 +231,19 @@ pub struct Recheck {
     /// In the order of the plan's changes.
     causes: Vec<BTreeSet<Cause>>,
     input: Option<Result<Input, String>>,
+    rego_time_left: Mutex<Duration>,
 }
 
 impl Recheck {
+    /// Gives Rego another `limit` for the whole apply.
+    pub fn within(self, limit: Duration) -> Self {
+        Self { rego_time_left: Mutex::new(limit), ..self }
+    }
+
     /// The guard for [`Engine::apply_guarded`](crate::engine::Engine::apply_guarded). It refuses a
     /// change that a rule now denies, or now holds for an approval that the plan did not ask for.
     pub fn check(&self, change: &Change) -> Result<(), String> {
-        let Self { judge, plan, totals, causes, input } = self;
+        let Self { judge, plan, totals, causes, input, rego_time_left } = self;
         let key = (&change.address, &change.deposed);
         let at = plan.changes.binary_search_by(|it| (&it.address, &it.deposed).cmp(&key));
         let at = at.map_err(|_| "The change is not in the plan that the policies have judged.")?;
@@ -245,7 +256,17 @@ impl Recheck {
         let approved = LazyCell::new(|| by_cel(planned));
         let mut results = by_cel(change);
         if let Some(input) = input {
+            let mut left = rego_time_left.lock().unwrap_or_else(PoisonError::into_inner);
+            if left.is_zero() {
+                return Err(
+                    "Rego has used up its time for judging the changes of this apply again. \
+                            The next plan has this change, with the values that are known by then."
+                        .into(),
+                );
+            }
+            let started = Instant::now();
             results.extend(judge.by_rego(|| input.clone()?.with_change(at, change)));
+            *left = left.saturating_sub(started.elapsed());
         }
         results.retain(|result| match result.action {
             RuleAction::Deny => true,

@@ -2,13 +2,17 @@
 //!
 //! A [`Policy`] is compiled once. A [`Judge`] tries the rules of the policies that select a Workspace
 //! on its plan, and [`decide`] then says whether the change may go ahead. Whatever cannot be compiled
-//! or evaluated denies. Compiling and judging are CPU-bound, so keep them off the async workers.
+//! or evaluated denies. Only [`cluster`] does I/O.
+//!
+//! Compiling and judging are CPU-bound, so keep them off the async workers.
 
 mod approvals;
 mod cel;
+pub mod cluster;
 mod compiled;
 mod decision;
 mod judge;
+mod manifest;
 mod rego;
 #[cfg(test)]
 mod tests;
@@ -16,10 +20,11 @@ mod windows;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-pub use approvals::{Consent, MergedPullRequest, Review, Shortfall};
+pub use approvals::{Consent, PullRequestReviews, Review, Shortfall};
 pub use compiled::{ConfigMaps, Labels, Policy, Target, select};
 pub use decision::{Asked, Decision, Permit, decide};
 pub use judge::{Judge, Judgement, Recheck, TIME_LIMIT};
+pub use manifest::parse_spec;
 pub use windows::Closed;
 
 /// The parsers and evaluators recurse as deep as a policy's limits allow. Only the pages that are

@@ -39,7 +39,7 @@ pub fn describe(
         change: plan.count(|action| action == Action::Update) as u32,
         destroy: plan.count(Action::deletes) as u32,
         changes,
-        config_maps: Vec::new(),
+        ..PlanStatus::default()
     }
 }
 

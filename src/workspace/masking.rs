@@ -94,12 +94,7 @@ pub fn plan_text(
     redactor: &Redactor,
     grouping: &Grouping,
 ) -> String {
-    let redactor = redactor.detached();
-    places.reveal_to(&mut plan, &redactor);
-    for (_, output) in plan.outputs.iter_mut().filter(|(name, _)| secret_outputs.contains(&***name))
-    {
-        output.before = output.before.clone().with_marks(Marks::SECRET);
-    }
+    let redactor = mark_stored(&mut plan, places, secret_outputs, redactor);
     if redactor.is_empty() {
         return grouped_plan_text(&plan, Style::Plain, grouping);
     }
@@ -108,9 +103,7 @@ pub fn plan_text(
         .chain(plan.drift.iter_mut().flat_map(|it| [&mut it.before, &mut it.after]))
         .chain(plan.outputs.values_mut().flat_map(|it| [&mut it.before, &mut it.after]));
     for value in values {
-        let mut copies = Vec::new();
-        find_copies(value, &redactor, &mut Path::root(), &mut copies);
-        *value = value.mark_each(&copies, Marks::SECRET);
+        *value = mark_copies(value, &redactor);
     }
     // The comments above a change quote keys and ids, which have no marks.
     let line = |line: &str| match line.find(['[', '"']).filter(|_| line.starts_with("  # ")) {
@@ -118,6 +111,28 @@ pub fn plan_text(
         None => format!("{line}\n"),
     };
     grouped_plan_text(&plan, Style::Plain, grouping).lines().map(line).collect()
+}
+
+/// Marks what the state holds from Secrets, and returns a redactor that knows all marked values too.
+pub(super) fn mark_stored(
+    plan: &mut Plan,
+    places: &SecretPlaces,
+    secret_outputs: &BTreeSet<String>,
+    redactor: &Redactor,
+) -> Redactor {
+    let redactor = redactor.detached();
+    places.reveal_to(plan, &redactor);
+    for (_, output) in plan.outputs.iter_mut().filter(|(name, _)| secret_outputs.contains(&***name))
+    {
+        output.before = output.before.clone().with_marks(Marks::SECRET);
+    }
+    redactor
+}
+
+pub(super) fn mark_copies(value: &Value, redactor: &Redactor) -> Value {
+    let mut copies = Vec::new();
+    find_copies(value, redactor, &mut Path::root(), &mut copies);
+    value.mark_each(&copies, Marks::SECRET)
 }
 
 /// The unmarked parts of `value` that hold a text which `redactor` knows.

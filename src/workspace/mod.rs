@@ -24,6 +24,7 @@ pub mod flux;
 pub mod grants;
 pub mod identity;
 pub mod inputs;
+pub mod json_plan;
 pub mod load;
 pub mod location;
 pub mod markdown;

@@ -14,7 +14,7 @@ use crate::api::Failure;
 use crate::state::{Attributes, State};
 use crate::value::{Marks, Value, json};
 
-const MASK: &str = "(sensitive)";
+pub(super) const MASK: &str = "(sensitive)";
 /// Anything shorter is masked only between quotes, or it would riddle every message.
 const SHORTEST_WORD: usize = 4;
 /// Anything shorter is masked only as a whole word.

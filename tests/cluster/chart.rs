@@ -26,7 +26,7 @@ fn the_chart_has_the_current_definitions() {
         read("charts/furrow/files/crds.yaml") == read("crds/furrow.dev.yaml"),
         "run ./dev crds"
     );
-    assert_eq!(rendered("crds.install=true", "CustomResourceDefinition").len(), 3);
+    assert_eq!(rendered("crds.install=true", "CustomResourceDefinition").len(), 7);
     render("crds.install=false").ok().omits("CustomResourceDefinition");
 }
 
@@ -48,6 +48,26 @@ fn values_become_flags() {
         .says("--default-bucket=b")
         .says("--default-bucket-region=r")
         .says("--default-bucket-table=t");
+}
+
+#[test]
+fn guardrails_have_their_values_and_do_without_them() {
+    // `helm upgrade --reuse-values` brings none of these keys.
+    render("planPolicies=null,approvals=null,archiveBucket=null")
+        .says("--admission-policy=furrow-approvals.default")
+        .omits("--plan-policies")
+        .omits("--archive");
+    render("approvals.admissionPolicy=false")
+        .ok()
+        .omits("kind: ValidatingAdmission")
+        .omits("--admission");
+    render("watchNamespaces={a},approvals.admissionPolicy=true").says("kind: ValidatingAdmission");
+    render("archiveBucket.name=b,archiveBucket.region=r,archiveBucket.prefix=p")
+        .says("--archive-bucket=b")
+        .says("--archive-bucket-region=r")
+        .says("--archive-prefix=p");
+    render("archiveBucket.prefix=p").exits(1).says("archiveBucket.name");
+    render("planPolicies.prod.approval.minimum=2").exits(1).says("approval");
 }
 
 #[test]
@@ -131,7 +151,9 @@ fn those_who_view_or_edit_a_namespace_do_so_with_its_workspaces() {
     eventually("roles to be aggregated", || can("edit", "patch workspaces").then_some(()));
     assert!(!can("view", "patch workspaces"));
     assert!(!can("edit", "patch workspaces --subresource=status"));
-    assert!(!can("edit", "create workspacepolicies"));
+    assert!(!can("edit", "create workspacepolicies") && !can("edit", "create planpolicies"));
+    assert!(can("edit", "create notifications") && can("view", "list approvals"));
+    assert!(!can("edit", "create approvals"));
 }
 
 /// `./dev package` runs this with what it installed.

@@ -13,6 +13,7 @@ groups:
       - alert: FurrowWorkspaceStalled
         expr: |
           max by (namespace, name) (furrow_workspace_stalled{job="furrow"}) == 1
+          unless on (namespace, name) furrow_workspace_policy_denied{job="furrow"} == 1
           unless on (namespace, name) furrow_workspace_suspended{job="furrow"} == 1
         for: 15m
         labels: {severity: warning}
@@ -26,6 +27,7 @@ groups:
           max by (namespace, name) (furrow_workspace_ready{job="furrow"}) == 0
           unless on (namespace, name) furrow_workspace_stalled{job="furrow"} == 1
           unless on (namespace, name) furrow_workspace_awaiting_approval{job="furrow"} == 1
+          unless on (namespace, name) furrow_workspace_outside_window{job="furrow"} == 1
           unless on (namespace, name) furrow_workspace_suspended{job="furrow"} == 1
         for: 1h
         labels: {severity: warning}
@@ -62,6 +64,33 @@ groups:
         annotations:
           summary: A plan of Workspace {{ $labels.namespace }}/{{ $labels.name }} has waited a day for approval.
           description: kubectl furrow plan -n {{ $labels.namespace }} {{ $labels.name }}
+
+      - alert: FurrowPolicyDenied
+        expr: |
+          max by (namespace, name) (furrow_workspace_policy_denied{job="furrow"}) == 1
+          unless on (namespace, name) furrow_workspace_suspended{job="furrow"} == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A PlanPolicy denies the plan of Workspace {{ $labels.namespace }}/{{ $labels.name }}.
+          description: kubectl furrow plan -n {{ $labels.namespace }} {{ $labels.name }}
+
+      - alert: FurrowWindowWaiting
+        expr: |
+          max by (namespace, name) (furrow_workspace_outside_window{job="furrow"}) == 1
+          unless on (namespace, name) furrow_workspace_suspended{job="furrow"} == 1
+        for: 7d
+        labels: {severity: info}
+        annotations:
+          summary: A plan of Workspace {{ $labels.namespace }}/{{ $labels.name }} has waited a week for a window.
+          description: kubectl describe workspace -n {{ $labels.namespace }} {{ $labels.name }}
+
+      - alert: FurrowArchiveFailing
+        expr: increase(furrow_archive_failures_total{job="furrow"}[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The record of an apply could not be written to the archive bucket.
+          description: The Workspace's Event RunNotArchived says why. The operator's log has the record.
 
       # A Workspace that is not ready has an alert of its own.
       - alert: FurrowCheckOverdue

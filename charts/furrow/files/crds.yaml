@@ -1216,11 +1216,55 @@ spec:
                     minimum: 0.0
                     type: integer
                   id:
-                    description: The value for `furrow.dev/approve`. Absent when there is nothing to apply.
+                    description: The value for an Approval's `planId`, or for `furrow.dev/approve`. Absent when there is nothing to apply.
                     nullable: true
                     type: string
+                  missingApprovals:
+                    description: How many more people must approve by name. Absent unless a PlanPolicy holds the plan for that.
+                    format: uint32
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  policyResults:
+                    description: The first 100 results of the PlanPolicies' rules, the most severe first.
+                    items:
+                      properties:
+                        action:
+                          description: |-
+                            What follows: `Deny`, `RequireApproval` or `Warn`. It is `Deny` for any rule that cannot be
+                            evaluated, and `RequireApproval` for a denial that depends on a value which is not known yet.
+                          enum:
+                          - Deny
+                          - RequireApproval
+                          - Warn
+                          type: string
+                        address:
+                          description: The address of the resource instance, if the result is about one.
+                          nullable: true
+                          type: string
+                        message:
+                          description: The rule's message, without sensitive values.
+                          type: string
+                        policy:
+                          description: The name of the PlanPolicy.
+                          type: string
+                        rule:
+                          description: The name of the CEL or Rego rule. Absent if the policy as a whole is at fault.
+                          nullable: true
+                          type: string
+                      required:
+                      - action
+                      - message
+                      - policy
+                      type: object
+                    type: array
                   summary:
                     description: The plan in one line.
+                    type: string
+                  windowOpensAt:
+                    description: When the window that the plan waits for opens.
+                    format: date-time
+                    nullable: true
                     type: string
                 required:
                 - add
@@ -1232,6 +1276,11 @@ spec:
                 description: The last 10 runs that had something new to tell, the latest first.
                 items:
                   properties:
+                    approvers:
+                      description: The people whose Approvals or reviews let it apply.
+                      items:
+                        type: string
+                      type: array
                     commit:
                       description: The commit at that revision, if the source is Git.
                       nullable: true
@@ -1301,6 +1350,10 @@ spec:
                       type: string
                     summary:
                       description: The plan in one line, or the start of the failure's message.
+                      type: string
+                    windowOverriddenBy:
+                      description: The person who let it apply while a window was closed.
+                      nullable: true
                       type: string
                   required:
                   - number
@@ -2428,6 +2481,605 @@ spec:
         required:
         - spec
         title: Repository
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: planpolicies.furrow.dev
+spec:
+  group: furrow.dev
+  names:
+    categories:
+    - furrow
+    kind: PlanPolicy
+    plural: planpolicies
+    singular: planpolicy
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Restricts what some Workspaces may apply, who must approve it, and when.
+        properties:
+          spec:
+            description: What is required, and of whom. A plan must satisfy every policy that selects its Workspace.
+            properties:
+              approvals:
+                description: Asks for approvals by named people.
+                nullable: true
+                properties:
+                  for:
+                    default: AllPlans
+                    description: |-
+                      `AllPlans`, or `HeldPlans` for only those that a rule or the Workspace's own settings hold
+                      for approval. Default: `AllPlans`.
+                    enum:
+                    - AllPlans
+                    - HeldPlans
+                    type: string
+                  minimum:
+                    default: 1
+                    description: 'How many different people must approve. Default: 1.'
+                    format: uint32
+                    minimum: 1.0
+                    type: integer
+                  repositories:
+                    description: |-
+                      The repositories, as `HOST/PATH` or as URLs, in which the reviewers of a merged pull request
+                      count as approvers. Default: none.
+                    items:
+                      type: string
+                    maxItems: 1000
+                    type: array
+                type: object
+              namespaceSelector:
+                description: 'The namespaces whose Workspaces the policy applies to. Default: all.'
+                nullable: true
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                    items:
+                      description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies to.
+                          type: string
+                        operator:
+                          description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
+                          items:
+                            type: string
+                          maxItems: 1000
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    maxItems: 1000
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+              rego:
+                description: |-
+                  Rego files with conftest's conventions, whose input is Terraform's JSON plan. All of them are
+                  loaded together.
+                items:
+                  properties:
+                    configMapRef:
+                      description: |-
+                        A ConfigMap. Its keys that end in `.rego` are policies, and those that end in `.json`,
+                        `.yaml` or `.yml` are data.
+                      properties:
+                        name:
+                          description: The name of the object.
+                          maxLength: 253
+                          type: string
+                          x-kubernetes-validations:
+                          - message: 'must be the name of an object: lower-case letters, digits, - and .'
+                            messageExpression: '''"'' + self + ''": '' + "must be the name of an object: lower-case letters, digits, - and ."'
+                            rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                        namespace:
+                          description: The namespace of the object.
+                          maxLength: 63
+                          type: string
+                          x-kubernetes-validations:
+                          - message: 'must be the name of a namespace: lower-case letters, digits and -'
+                            messageExpression: '''"'' + self + ''": '' + "must be the name of a namespace: lower-case letters, digits and -"'
+                            rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                      required:
+                      - name
+                      - namespace
+                      type: object
+                    packages:
+                      description: 'The packages whose rules are evaluated, as with conftest''s `--namespace`. Default: `main`.'
+                      items:
+                        type: string
+                      maxItems: 1000
+                      type: array
+                  required:
+                  - configMapRef
+                  type: object
+                maxItems: 1000
+                type: array
+              rules:
+                description: Rules in CEL, each of which is tried on every change of its types and actions.
+                items:
+                  properties:
+                    action:
+                      default: Deny
+                      description: |-
+                        What happens to a plan with such a change: `Deny`, `RequireApproval` or `Warn`. Default:
+                        `Deny`.
+                      enum:
+                      - Deny
+                      - RequireApproval
+                      - Warn
+                      type: string
+                    actions:
+                      description: |-
+                        The actions that the rule is for. `Delete` does not include `Replace`. Default: `Create`,
+                        `Update` and `Replace`.
+                      items:
+                        enum:
+                        - Create
+                        - Update
+                        - Replace
+                        - Delete
+                        - Import
+                        - Move
+                        - Forget
+                        type: string
+                      maxItems: 1000
+                      type: array
+                    message:
+                      description: 'What to tell the plan''s author. Default: the expression.'
+                      nullable: true
+                      type: string
+                    name:
+                      description: The name that results give. No two rules of a policy may share it.
+                      type: string
+                    types:
+                      description: 'The resource types that the rule is for. A `*` stands for any text: `aws_db_*`. Default: all.'
+                      items:
+                        type: string
+                      maxItems: 1000
+                      type: array
+                    when:
+                      description: |-
+                        A CEL expression that is true for a change to catch. It can read `change`, which is that of
+                        Terraform's JSON plan, and `resource`, `causes`, `plan` and `workspace`. Default: `true`.
+                      nullable: true
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 1000
+                type: array
+              windows:
+                description: |-
+                  When an apply may start. A `Deny` window wins. With any `Allow` window, all other times are
+                  closed.
+                items:
+                  properties:
+                    days:
+                      description: 'The days on which the window starts, from `Mon` to `Sun`. Default: every day.'
+                      items:
+                        enum:
+                        - Mon
+                        - Tue
+                        - Wed
+                        - Thu
+                        - Fri
+                        - Sat
+                        - Sun
+                        type: string
+                      maxItems: 1000
+                      type: array
+                    end:
+                      description: |-
+                        The time of day at which it ends, which is on the next day if it is before `start`.
+                        Default: `24:00`.
+                      nullable: true
+                      type: string
+                    from:
+                      description: The window covers no time before this one.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    kind:
+                      description: '`Allow` or `Deny`.'
+                      enum:
+                      - Allow
+                      - Deny
+                      type: string
+                    reason:
+                      description: What the status of a Workspace that waits for the window says.
+                      nullable: true
+                      type: string
+                    start:
+                      description: 'The time of day at which it starts, as `HH:MM`. Default: `00:00`.'
+                      nullable: true
+                      type: string
+                    timeZone:
+                      description: 'The zone of `days`, `start` and `end`, such as `Asia/Seoul`. Default: `UTC`.'
+                      nullable: true
+                      type: string
+                    until:
+                      description: The window covers no time from this one on.
+                      format: date-time
+                      nullable: true
+                      type: string
+                  required:
+                  - kind
+                  type: object
+                maxItems: 1000
+                type: array
+              workspaceSelector:
+                description: |-
+                  Narrows the policy to the Workspaces with these labels. Whoever may edit a Workspace can
+                  change its labels, and so leave the policy. Default: all.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                    items:
+                      description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies to.
+                          type: string
+                        operator:
+                          description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
+                          items:
+                            type: string
+                          maxItems: 1000
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    maxItems: 1000
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: Whether the policy compiles. While it does not, it denies every change that it applies to.
+            nullable: true
+            properties:
+              conditions:
+                description: '`Ready`, and `Stalled` while the policy does not compile.'
+                items:
+                  description: Condition contains details for one aspect of the current state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: lastTransitionTime is the last time the condition transitioned from one status to another. This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: message is a human readable message indicating details about the transition. This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: observedGeneration represents the .metadata.generation that the condition was set based upon. For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date with respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: reason contains a programmatic identifier indicating the reason for the condition's last transition. Producers of specific condition types may define expected values and meanings for this field, and whether the values are considered a guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              errors:
+                description: The first 20 reasons why the policy does not compile, each with its field or its file and line.
+                items:
+                  type: string
+                type: array
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                nullable: true
+                type: integer
+            type: object
+        required:
+        - spec
+        title: PlanPolicy
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: approvals.furrow.dev
+spec:
+  group: furrow.dev
+  names:
+    categories:
+    - furrow
+    kind: Approval
+    plural: approvals
+    singular: approval
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.workspace
+      name: Workspace
+      type: string
+    - jsonPath: .spec.planId
+      name: Plan
+      type: string
+    - jsonPath: .spec.approver
+      name: Approver
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: One person's approval of one plan of a Workspace.
+        properties:
+          spec:
+            description: 'Who approves which plan. It cannot be edited: delete the Approval to withdraw it.'
+            properties:
+              approver:
+                description: The Kubernetes user name of whoever creates this Approval, as `kubectl auth whoami` prints it.
+                maxLength: 1024
+                minLength: 1
+                type: string
+              comment:
+                description: A note for the record of the apply.
+                maxLength: 1024
+                type: string
+              overrideWindow:
+                description: Lets the plan be applied while a window is closed. Setting it needs a right of its own.
+                type: boolean
+              planId:
+                description: The id of the plan, from the Workspace's `status.plan.id`.
+                maxLength: 253
+                minLength: 1
+                type: string
+              workspace:
+                description: The name of a Workspace in this namespace.
+                maxLength: 253
+                minLength: 1
+                type: string
+            required:
+            - approver
+            - planId
+            - workspace
+            type: object
+            x-kubernetes-validations:
+            - message: 'an Approval cannot be edited: delete it and make another'
+              rule: self == oldSelf
+        required:
+        - spec
+        title: Approval
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: notifications.furrow.dev
+spec:
+  group: furrow.dev
+  names:
+    categories:
+    - furrow
+    kind: Notification
+    plural: notifications
+    singular: notification
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Sends messages about the Workspaces of a namespace to Slack or to a webhook.
+        properties:
+          spec:
+            description: Which events of which Workspaces are sent, and where to.
+            properties:
+              events:
+                description: |-
+                  What to tell: a plan is `Held` for approval or `Denied` by a policy, a run has `Failed`, a
+                  Workspace has `Recovered` from a failure or has `Drifted`, or a plan was `Applied`.
+                  Default: all of them.
+                items:
+                  enum:
+                  - Held
+                  - Denied
+                  - Failed
+                  - Recovered
+                  - Drifted
+                  - Applied
+                  type: string
+                maxItems: 1000
+                type: array
+              slack:
+                description: An incoming webhook of Slack. The Secret has its `url`.
+                properties:
+                  secretRef:
+                    description: A Secret in this namespace.
+                    properties:
+                      name:
+                        description: The name of the object.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: 'must be the name of an object: lower-case letters, digits, - and .'
+                          messageExpression: '''"'' + self + ''": '' + "must be the name of an object: lower-case letters, digits, - and ."'
+                          rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                    required:
+                    - name
+                    type: object
+                required:
+                - secretRef
+                type: object
+              webhook:
+                description: A server that takes signed JSON. The Secret has its `url`, and the `key` to sign with.
+                properties:
+                  secretRef:
+                    description: A Secret in this namespace.
+                    properties:
+                      name:
+                        description: The name of the object.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: 'must be the name of an object: lower-case letters, digits, - and .'
+                          messageExpression: '''"'' + self + ''": '' + "must be the name of an object: lower-case letters, digits, - and ."'
+                          rule: self.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                    required:
+                    - name
+                    type: object
+                required:
+                - secretRef
+                type: object
+              workspaceSelector:
+                description: 'The Workspaces of this namespace to tell about. Default: all.'
+                nullable: true
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                    items:
+                      description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies to.
+                          type: string
+                        operator:
+                          description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
+                          items:
+                            type: string
+                          maxItems: 1000
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    maxItems: 1000
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+            type: object
+            x-kubernetes-validations:
+            - message: set exactly one of slack and webhook
+              rule: '[has(self.slack), has(self.webhook)].exists_one(it, it)'
+          status:
+            default:
+              observedGeneration: -1
+            description: Whether messages reach the receiver.
+            nullable: true
+            properties:
+              conditions:
+                description: '`Ready`, which is false while messages cannot be delivered.'
+                items:
+                  description: Condition contains details for one aspect of the current state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: lastTransitionTime is the last time the condition transitioned from one status to another. This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: message is a human readable message indicating details about the transition. This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: observedGeneration represents the .metadata.generation that the condition was set based upon. For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date with respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: reason contains a programmatic identifier indicating the reason for the condition's last transition. Producers of specific condition types may define expected values and meanings for this field, and whether the values are considered a guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              lastSentAt:
+                description: When the receiver last accepted a message.
+                format: date-time
+                nullable: true
+                type: string
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                nullable: true
+                type: integer
+            type: object
+        required:
+        - spec
+        title: Notification
         type: object
     served: true
     storage: true

@@ -67,3 +67,13 @@ labels:
 {{- if not (deepEqual $owner (list $.root.Release.Namespace $.root.Release.Name)) }}true{{ end }}
 {{- end }}
 {{- end }}
+
+{{/* The name of the admission policy for Approvals, or nothing if the release has none. */}}
+{{- define "furrow.admissionPolicy" -}}
+{{- $wanted := (.Values.approvals | default dict).admissionPolicy }}
+{{- if kindIs "invalid" $wanted }}
+{{- $isServed := .Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy" }}
+{{- $wanted = and (not .Values.watchNamespaces) (or $isServed (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version)) }}
+{{- end }}
+{{- if $wanted }}{{ include "furrow.name" . }}-approvals.{{ .Release.Namespace }}{{ end }}
+{{- end }}

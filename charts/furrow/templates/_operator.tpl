@@ -52,6 +52,23 @@
 - {{ print "--default-bucket-table=" . | quote }}
 {{- end }}
 {{- end }}
+{{- if .Values.planPolicies }}
+- --plan-policies=/mnt/policies/policies.json
+{{- end }}
+{{- with include "furrow.admissionPolicy" . }}
+- --admission-policy={{ . }}
+{{- end }}
+{{- with .Values.archiveBucket }}
+{{- with .name }}
+- {{ print "--archive-bucket=" . | quote }}
+{{- end }}
+{{- with .region }}
+- {{ print "--archive-bucket-region=" . | quote }}
+{{- end }}
+{{- with .prefix }}
+- {{ print "--archive-prefix=" . | quote }}
+{{- end }}
+{{- end }}
 {{- with .Values.extraArgs }}
 {{ toYaml . }}
 {{- end }}

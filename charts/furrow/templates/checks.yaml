@@ -3,6 +3,11 @@
 {{- if and (not .defaultBucket.name) (or .defaultBucket.region .defaultBucket.dynamodbTable) }}
 {{- fail "defaultBucket.region and defaultBucket.dynamodbTable need defaultBucket.name" }}
 {{- end }}
+{{- with .archiveBucket }}
+{{- if and (not .name) (or .region .prefix) }}
+{{- fail "archiveBucket.region and archiveBucket.prefix need archiveBucket.name" }}
+{{- end }}
+{{- end }}
 {{- if and .providerMirror.include (not (or .providerMirror.volume .providerMirror.url)) }}
 {{- fail "providerMirror.include needs providerMirror.volume or providerMirror.url" }}
 {{- end }}

@@ -6,6 +6,9 @@
 {{- /* The operator reads its CLI configuration only at startup, so a change must restart the pod. */}}
 {{- $_ := set $annotations "furrow.dev/config" (sha256sum $config) }}
 {{- end }}
+{{- with .Values.planPolicies }}
+{{- $_ := set $annotations "furrow.dev/policies" (toJson . | sha256sum) }}
+{{- end }}
 {{- /* The main Deployment's selector is immutable, and matches every shard's pods too. That is harmless, because each Deployment manages only the pods that it owns. */}}
 {{- range $shard := prepend .Values.shards "" }}
 {{- with $ }}
@@ -87,6 +90,9 @@ spec:
             {{- if $config }}
             - {name: config, mountPath: /etc/furrow, readOnly: true}
             {{- end }}
+            {{- if .Values.planPolicies }}
+            - {name: policies, mountPath: /mnt/policies, readOnly: true}
+            {{- end }}
             {{- if $mirror }}
             - {name: providers, mountPath: /mnt/providers, readOnly: true}
             {{- end }}
@@ -110,6 +116,11 @@ spec:
         - name: config
           configMap:
             name: {{ include "furrow.name" . }}
+        {{- end }}
+        {{- if .Values.planPolicies }}
+        - name: policies
+          configMap:
+            name: {{ include "furrow.name" . }}-policies
         {{- end }}
         {{- with $mirror }}
         - name: providers

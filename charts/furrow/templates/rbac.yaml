@@ -8,11 +8,15 @@
   resources: [repositories]
   verbs: [get, list, watch, patch]
 - apiGroups: [furrow.dev]
-  resources: [modules]
+  resources: [modules, notifications]
   verbs: [get, list, watch]
 - apiGroups: [furrow.dev]
-  resources: [workspaces/status, modules/status, repositories/status]
+  resources: [workspaces/status, modules/status, repositories/status, notifications/status]
   verbs: [patch]
+# The operator deletes the oldest Approvals of a Workspace after an apply. It can make none.
+- apiGroups: [furrow.dev]
+  resources: [approvals]
+  verbs: [get, list, watch, delete]
 # To read inputs, and to write outputs, plans and logs. The operator watches only the metadata, to start
 # a run when an input changes.
 - apiGroups: [""]
@@ -36,11 +40,22 @@
 
 {{- define "furrow.policyRules" -}}
 - apiGroups: [furrow.dev]
-  resources: [workspacepolicies]
+  resources: [workspacepolicies, planpolicies]
   verbs: [get, list, watch]
+- apiGroups: [furrow.dev]
+  resources: [planpolicies/status]
+  verbs: [patch]
 # To match a namespace's labels against a policy's namespaceSelector.
 - apiGroups: [""]
   resources: [namespaces]
+  verbs: [get]
+{{- end }}
+
+{{- define "furrow.admissionRules" -}}
+# To see whether the names in Approvals are verified.
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+  resourceNames: [{{ include "furrow.admissionPolicy" .root | quote }}]
   verbs: [get]
 {{- end }}
 
@@ -95,4 +110,7 @@ subjects:
 {{- include "furrow.grant" (dict "root" $ "name" $wide "namespace" . "rules" (list "furrow.workspaceRules")) }}
 {{- else }}
 {{- include "furrow.grant" (dict "root" . "name" (include "furrow.name" .) "rules" (list "furrow.workspaceRules" "furrow.policyRules")) }}
+{{- end }}
+{{- with include "furrow.admissionPolicy" . }}
+{{- include "furrow.grant" (dict "root" $ "name" . "rules" (list "furrow.admissionRules")) }}
 {{- end }}

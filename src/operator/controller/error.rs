@@ -21,6 +21,8 @@ pub enum Error {
     Cache(PathBuf, #[source] io::Error),
     #[error("cannot serve probes at {0}: {1}")]
     Probes(SocketAddr, #[source] io::Error),
+    #[error("cannot use the policies of --plan-policies: {0}")]
+    Policies(String),
     #[error("cannot listen for signals: {0}")]
     Signals(#[source] io::Error),
     #[error(transparent)]

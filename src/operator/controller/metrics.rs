@@ -24,7 +24,7 @@ type Labels = Vec<(&'static str, String)>;
 type Reading = fn(&WorkspaceSpec, &WorkspaceStatus) -> Option<i64>;
 
 /// The gauges that each Workspace has besides `ready`: name, help, and how to read it.
-const GAUGES: [(&str, &str, Reading); 9] = [
+const GAUGES: [(&str, &str, Reading); 11] = [
     ("stalled", "1 if it needs somebody to act", |_, it| {
         Some(is_true(&it.conditions, STALLED).into())
     }),
@@ -35,6 +35,12 @@ const GAUGES: [(&str, &str, Reading); 9] = [
     ("overdue", "1 if its check is overdue", |_, it| Some(is_true(&it.conditions, OVERDUE).into())),
     ("awaiting_approval", "1 if a plan is held", |_, it| {
         Some((reason(it) == Reason::AwaitingApproval.to_string()).into())
+    }),
+    ("policy_denied", "1 if a PlanPolicy denies its plan", |_, it| {
+        Some((reason(it) == Reason::PolicyDenied.to_string()).into())
+    }),
+    ("outside_window", "1 if a plan waits for a window", |_, it| {
+        Some((reason(it) == Reason::OutsideWindow.to_string()).into())
     }),
     ("suspended", "1 if it is suspended", |spec, _| Some(spec.suspend.into())),
     ("resources", "The managed instances in its state", |_, it| {
@@ -97,6 +103,8 @@ fn add_work(registry: &mut Registry, cx: &Context, metrics: &Metrics, queue: &Wo
     registry.register("runs_in_progress", "Runs under way", in_progress.clone());
     let help = "Plans of Workspaces that were made for pull requests";
     registry.register("pull_request_plans", help, cx.pull_request_plans.clone());
+    let help = "Records of changes that could not be written to the archive bucket";
+    registry.register("archive_failures", help, cx.archive.failures.clone());
     let waiting = queue.waiting() as i64;
     gauge(registry, "runs_waiting", "Runs that are due, and wait for their turn", waiting);
     let waits =

@@ -14,6 +14,7 @@ use super::health::{self, Role};
 use super::term::{self, Process};
 use crate::install::{Installer, own_environment};
 use crate::operator::args::Args;
+use crate::operator::guardrails::read_configured;
 use crate::operator::leader::Election;
 use crate::sandbox::Sandbox;
 
@@ -26,6 +27,7 @@ const TIME_TO_SAVE: Duration = Duration::from_secs(40);
 pub async fn run(args: Args) -> Result<(), Error> {
     let mut terminate = signal(SignalKind::terminate()).map_err(Error::Signals)?;
     let mut interrupt = signal(SignalKind::interrupt()).map_err(Error::Signals)?;
+    let policies = read_configured(&args).map_err(Error::Policies)?;
     let role = tokio::sync::watch::Sender::new(Role::Starting);
     let config = Config::infer().await.map_err(kube::Error::InferConfig);
     let client = config.and_then(crate::api::connect).map_err(Error::Connect)?;
@@ -46,8 +48,16 @@ pub async fn run(args: Args) -> Result<(), Error> {
     let installer = installer.map_err(|error| Error::Installer(error.into()))?;
     let installer = installer.with_budget(args.cache_size);
     let (shutdown, cut_short) = (CancellationToken::new(), CancellationToken::new());
-    let process =
-        Process { args, client, namespace, cache_dir, installer, role, interrupt: cut_short };
+    let process = Process {
+        args,
+        client,
+        namespace,
+        cache_dir,
+        installer,
+        policies,
+        role,
+        interrupt: cut_short,
+    };
     let signalled = async {
         tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
         tracing::info!("stopping: calls in flight finish, then states are saved and unlocked");

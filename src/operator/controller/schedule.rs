@@ -53,6 +53,9 @@ impl DueTimes {
         let due = all.remove(uid).unwrap_or(now);
         let pause = match next {
             Next::Check(interval) => next_check(uid, interval, SystemTime::now()),
+            Next::CheckWithin { interval, limit } => {
+                next_check(uid, interval, SystemTime::now()).min(limit)
+            }
             Next::AsBefore => due.saturating_duration_since(now),
             Next::After(pause) => pause,
             Next::Never => return None,

@@ -27,9 +27,11 @@ use crate::install::{Installer, own_environment};
 use crate::operator::args::Args;
 use crate::operator::drift::DriftWatch;
 use crate::operator::fleet::{Fleet, Scope, Watched, api};
+use crate::operator::guardrails::{Configured, Policies};
 use crate::operator::leader::shard::Shard;
 use crate::operator::leader::{Leadership, ShardLeases};
 use crate::operator::reconcile::Context;
+use crate::operator::report::Archive;
 use crate::operator::repository;
 use crate::operator::state::{RetainedNotices, StateServices};
 use crate::operator::storage::{BlobStore, Journals, Records};
@@ -50,6 +52,8 @@ pub struct Process {
     pub namespace: String,
     pub cache_dir: PathBuf,
     pub installer: Installer,
+    /// The policies of `--plan-policies`.
+    pub policies: Configured,
     pub role: Sender<Role>,
     /// See [`Context::interrupt`].
     pub interrupt: CancellationToken,
@@ -204,6 +208,12 @@ fn context(
         tenancies: tenancies.into(),
         installer: process.installer.clone(),
         pool: Pool::new(limits, Some(cache_dir.join("schemas"))),
+        policies: Policies::new(
+            client.clone(),
+            args.watch_namespaces.is_empty(),
+            process.policies.clone(),
+        ),
+        archive: Archive::new(args, connections.ambient()),
         connections,
         drift_watch: DriftWatch::new(args.drift_watch, fleet.clone(), paces),
         fleet,

@@ -32,6 +32,7 @@ use crate::api::{
     Reason, SHARD, WorkspacePolicy, WorkspaceStatus, answered,
 };
 use crate::operator::fleet::{Wake, Watched, api, path_of};
+use crate::operator::guardrails::{watch_approvals, watch_policies};
 use crate::operator::leader::shard::shard_of;
 use crate::operator::reconcile::Context;
 use crate::operator::report::modules;
@@ -58,7 +59,11 @@ pub async fn run(runner: &Arc<Runner>, feeds: Vec<Feed>) {
     let (cx, lists) = (&runner.cx, TaskTracker::new());
     let (repair, to_repair) = tokio::sync::mpsc::unbounded_channel();
     let inputs = feeds.iter().flat_map(|feed| inputs(cx, feed.namespace.clone(), &lists, &repair));
-    let others = [other_records(cx).boxed(), output_repair::keep_repairing(cx, to_repair).boxed()];
+    let others = [
+        other_records(cx).boxed(),
+        output_repair::keep_repairing(cx, to_repair).boxed(),
+        watch_policies(&cx.policies, &cx.fleet, &cx.args.shard).boxed(),
+    ];
     let inputs = join_all(inputs.chain(others).collect::<Vec<_>>());
     lists.close();
     let controllers = async {
@@ -165,6 +170,9 @@ fn inputs<'a>(
         move |namespace: &str, name: &str, is_news| {
             let object = Reference::new(kind, namespace, name);
             changed(cx, &object, is_news);
+            if kind == Kind::ConfigMap {
+                cx.policies.notice_config_map(namespace, name);
+            }
             if is_news && kind != Kind::Module && output_repair::is_output(cx, &object) {
                 // Nobody listens once the term is over.
                 let _ = repair.send(object);
@@ -190,6 +198,8 @@ fn inputs<'a>(
         let policies = Api::<PartialObjectMeta<WorkspacePolicy>>::all(client.clone());
         watches.push(forever(policies, intent, |_, _, _| wake_those_not_allowed(cx), lists));
     }
+    let scope = namespace.clone();
+    watches.push(async move { watch_approvals(client, &cx.fleet, scope.as_deref()).await }.boxed());
     watches.extend(flux::KINDS.map(|kind| flux_sources(cx, namespace.clone(), kind).boxed()));
     watches
 }

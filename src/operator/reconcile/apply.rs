@@ -7,20 +7,24 @@ use tokio_util::sync::CancellationToken;
 use super::inputs::{self, Desired};
 use super::review::{self, Review};
 use super::run::{Report, Run};
-use super::{dependencies, merges, settle};
+use super::{audit, dependencies, merges, settle};
 use crate::api::{DriftMode, Failure, Reason};
 use crate::diag::Diagnostic;
 use crate::engine::{Applied, Engine, Plan, Saver};
-use crate::operator::report::{ApplyProgress, Check, KeptRun, MAX_MESSAGE, Outcome, outputs};
+use crate::operator::guardrails::approvals;
+use crate::operator::report::{
+    ApplyProgress, AuditKind, AuditRecord, Authority, Check, KeptRun, MAX_MESSAGE, Outcome, outputs,
+};
 use crate::operator::state::{Notifier, StateSession, requests};
 use crate::operator::storage::Record;
+use crate::policy::{Permit, Recheck};
 use crate::state::State;
 use crate::terragrunt::Command;
-use crate::workspace::changes;
 use crate::workspace::location::StateHandle;
 use crate::workspace::plan::within_limit;
 use crate::workspace::text::{listed, shorten};
 use crate::workspace::unit::Staged;
+use crate::workspace::{blocking, changes};
 
 /// The state that the apply has left comes with the outcome, unless it never began.
 pub async fn apply(
@@ -32,11 +36,21 @@ pub async fn apply(
     review: &Review,
 ) -> Result<(Outcome, Option<State>), Failure> {
     report.found.check = None;
+    let recheck = prepare_recheck(review).await;
+    let authority = match &review.clearance {
+        Some(clearance) => clearance.confirm(run).await?,
+        None => Some(Authority::default()),
+    };
+    let Some(authority) = authority else { return Ok((Outcome::Superseded, None)) };
     if is_superseded(run, &session.record, report, desired).await?
-        || !begin(run, session, report, handle, review).await?
+        || !begin(run, session, report, handle, review, authority.permit.clone()).await?
     {
         return Ok((Outcome::Superseded, None));
     }
+    let kind = if run.is_leaving { AuditKind::Destroy } else { AuditKind::Apply };
+    let audited = AuditRecord::begin(kind, run.workspace, &review.check.plan, authority)
+        .of_run(&report.status.runs()[0]);
+    audit::announce(run, &audited).await;
     let unit = desired.prepared.loaded.unit.as_ref().filter(|_| review.plan.needs_apply());
     let (Review { plan, state, replacements, check, .. }, redactor) =
         (review, &run.events.redactor);
@@ -48,7 +62,17 @@ pub async fn apply(
         let applying = async {
             let _done = done.drop_guard_ref();
             let limit = run.cx.args.apply_timeout;
-            let applying = with_hooks(run, unit, &engine, state, engine.apply(plan.clone(), saver));
+            let changing = async {
+                match recheck {
+                    Some(it) => {
+                        engine
+                            .apply_guarded(plan.clone(), saver, move |change| it.check(change))
+                            .await
+                    }
+                    None => engine.apply(plan.clone(), saver).await,
+                }
+            };
+            let applying = with_hooks(run, unit, &engine, state, changing);
             within_limit(&engine, "The apply", limit, applying).await
         };
         let ((Applied { state, diagnostics }, timed_out), ()) =
@@ -64,6 +88,10 @@ pub async fn apply(
         (state, failure)
     };
     let (stored, failure) = session.apply(handle, [state, &plan.prior], redactor, work).await;
+    if let Some(clearance) = &review.clearance {
+        audit::end(run, report, audited, stored.as_ref().err().or(failure.as_ref()));
+        approvals::prune(&run.cx.client, &clearance.approvals).await;
+    }
 
     let record = &mut session.record;
     for (id, instances) in replacements {
@@ -92,6 +120,18 @@ pub async fn apply(
     settle::publish_outputs(run, record, &mut report.found, plan, &state, true).await?;
     let outcome = if plan.needs_apply() { Outcome::Applied { summary } } else { Outcome::InSync };
     Ok((outcome, Some(state)))
+}
+
+/// What judges each change again once its values are known, if any rule applies.
+async fn prepare_recheck(review: &Review) -> Option<Recheck> {
+    let judge =
+        review.clearance.as_ref().map(|it| &it.judge).filter(|it| !it.policies.is_empty())?;
+    let (judge, examined) = (judge.clone(), review.examined.clone());
+    let prepare = move || {
+        let causes = |change: &_| examined.attribution.causes_of(change);
+        judge.recheck(examined.plan.clone(), &examined.config, &causes)
+    };
+    blocking(prepare).await
 }
 
 /// Awaits `apply` between the hooks of a Terragrunt unit. If a hook before it fails, `state` stays.
@@ -153,6 +193,7 @@ async fn begin(
     report: &mut Report,
     handle: &StateHandle,
     review: &Review,
+    permit: Permit,
 ) -> Result<bool, Failure> {
     let (shown, revision) = (&review.check.plan, report.found.revision.clone());
     if review.plan.needs_apply() {
@@ -166,7 +207,7 @@ async fn begin(
         pull_requests: report.found.pull_requests.clone(),
         is_edit: run.trigger.is_edit,
     };
-    report.history.begin(report.status.runs(), &kept, &review.examined, shown).await;
+    report.history.begin(report.status.runs(), &kept, &review.examined, shown, permit).await;
     if !report.status.progress(Reason::Applying, &shown.summary).await? {
         return Ok(false);
     }

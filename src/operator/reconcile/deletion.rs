@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use kube::{Resource, ResourceExt};
 
-use super::gate::{self, Change, Verdict};
+use super::gate::{self, Change};
 use super::run::Run;
 use crate::api::{DeletionPolicy, Failure, Reason, WorkspaceSpec, WorkspaceStatus, condition};
 use crate::operator::fleet::{Watched, path_of, reference_to};
@@ -24,7 +24,7 @@ pub fn must_destroy(run: &Run<'_>, record: &Record) -> Result<bool, Failure> {
     if is_retained || !record.has_resources() || !heirs(run, record).is_empty() {
         return Ok(false);
     }
-    let is_allowed = gate::decide(&run.spec, Change::Destroy) == Verdict::Proceed;
+    let is_allowed = gate::allows(&run.spec, Change::Destroy);
     // Such a Workspace would never destroy, and so would hold up its whole namespace.
     if run.namespace_is_terminating && (run.spec.suspend || !is_allowed) {
         return Ok(false);

@@ -38,11 +38,12 @@ pub async fn examine(
     made: Made<'_>,
 ) -> Result<(Examined, bool), Failure> {
     let (plan, loaded) = (made.plan.clone(), &desired.prepared.loaded);
+    let config = desired.prepared.engine.config.clone();
     if run.is_leaving || !plan.needs_apply() {
         let mut attribution = Attribution::all_requested(&plan);
         instability::mark(record, &mut attribution, run.interval, Timestamp::now());
         return Ok((
-            Examined { plan, attribution, explanation: Explanation::default() },
+            Examined { plan, config, attribution, explanation: Explanation::default() },
             run.is_leaving,
         ));
     }
@@ -71,7 +72,7 @@ pub async fn examine(
     let examined = blocking(move || {
         let redactor = places.redactor_for(&plan, &state, &surroundings.redactor);
         let explanation = causes::explain(&causes, &Surroundings { redactor, ..surroundings });
-        Examined { plan, attribution: causes.attribution, explanation }
+        Examined { plan, config, attribution: causes.attribution, explanation }
     });
     Ok((examined.await, is_asked))
 }

@@ -9,7 +9,8 @@ use super::run::Run;
 use crate::api::{MergedPullRequest, REPOSITORY};
 use crate::engine::Plan;
 use crate::operator::report::Hold;
-use crate::operator::storage::{Ledger, Merge, Record};
+use crate::operator::storage::{Ledger, Merge, Origin, Record};
+use crate::policy::{PullRequestReviews, Review};
 use crate::workspace::blocking;
 use crate::workspace::load::Loaded;
 use crate::workspace::text::listed;
@@ -104,6 +105,30 @@ impl Merges {
         }
     }
 
+    /// The reviews of the last pull request that showed `plan`, and that has not had its apply.
+    pub fn reviews(
+        &self,
+        run: &Run<'_>,
+        record: &Record,
+        plan: &Plan,
+    ) -> Option<PullRequestReviews> {
+        let name = &run.membership.as_ref()?.name;
+        let showed_it = |merge: &&Merge| {
+            merge.order > record.merges.spent
+                && merge.reviewed.get(name).is_some_and(|it| it.difference(plan).is_none())
+        };
+        let origin = self.0.iter().rfind(showed_it)?.origin.as_ref()?;
+        let reviews = origin.reviewers.iter();
+        Some(PullRequestReviews {
+            repository: repository_of(origin)?,
+            author: String::new(),
+            plan_posted_at: origin.posted_at?,
+            reviews: reviews
+                .map(|it| Review { reviewer: it.name.clone(), approved_at: it.approved_at })
+                .collect(),
+        })
+    }
+
     /// Records that a plan with this `summary` has carried them out.
     pub fn mark_applied(&self, run: &Run<'_>, record: &mut Record, summary: &str) {
         record.merges.applied.extend(self.0.iter().map(|merge| (merge.order, summary.into())));
@@ -135,6 +160,13 @@ pub fn await_a_plan(run: &Run<'_>, record: &Record) -> bool {
             .merges_after(name, record.merges.settled)
             .any(|merge| merge.workspaces.contains(name))
     })
+}
+
+/// `HOST/PATH` of the repository whose reviews `origin` has.
+fn repository_of(origin: &Origin) -> Option<String> {
+    let (_, page) = origin.url.split_once("://")?;
+    let ends = ["/-/merge_requests/", "/pulls/", "/pull/"];
+    ends.iter().find_map(|end| Some(page.rsplit_once(end)?.0.to_owned()))
 }
 
 fn settle(run: &Run<'_>, record: &mut Record) {

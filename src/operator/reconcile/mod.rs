@@ -1,6 +1,8 @@
 //! One run of one Workspace. `outline` has its steps in order, and each step has a file.
 
 mod apply;
+mod audit;
+mod clearance;
 mod context;
 mod deletion;
 mod dependencies;

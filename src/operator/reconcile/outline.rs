@@ -5,16 +5,18 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
+use jiff::Timestamp;
 use kube::{Resource, ResourceExt};
 
 use super::context::Context;
 use super::membership::{self, Membership};
+use super::open_state::Opened;
 use super::review::review;
 use super::run::{Report, Run, Terms};
 use super::standings::Standing;
 use super::{
-    apply, deletion, dependencies, destroy_inputs, gate, inputs, open_state, settle, untouched,
-    waiting,
+    apply, audit, deletion, dependencies, destroy_inputs, gate, inputs, open_state, settle,
+    untouched, waiting,
 };
 use crate::api::{ALLOW_NAMESPACES, Failure, Reason, WorkspaceSpec, answered};
 use crate::back_off::{BackOff, jittered};
@@ -24,9 +26,12 @@ use crate::operator::report::{
 };
 use crate::operator::state::{self, Notifier, StateSession, requests};
 use crate::operator::storage::Record;
+use crate::policy::Closed;
+use crate::state::State;
 use crate::workspace::blocking;
 use crate::workspace::identity::explain_expiry;
 use crate::workspace::load::Loaded;
+use crate::workspace::location::StateHandle;
 use crate::workspace::spec::interval;
 
 const RUN_RETRY: BackOff = BackOff::new(Duration::from_secs(2), Duration::from_mins(5));
@@ -49,6 +54,11 @@ pub struct Summary {
 pub enum Next {
     /// At its usual moment within this interval.
     Check(Duration),
+    /// As `Check`, but after `limit` at the latest.
+    CheckWithin {
+        interval: Duration,
+        limit: Duration,
+    },
     /// When it was due before this run.
     AsBefore,
     After(Duration),
@@ -68,7 +78,10 @@ pub async fn reconcile(cx: &Context, workspace: Arc<Watched>, terms: Terms<'_>) 
         status: StatusWriter::new(cx.client.clone(), workspace.clone(), events.clone(), memory),
         history: History::new(owned.clone(), events.clone()),
         found: Findings::default(),
+        audited: Vec::new(),
     };
+    // Only an operator that died leaves a run without a duration.
+    let unfinished = report.status.runs().first().filter(|it| it.duration.is_none()).cloned();
     let spec = workspace.spec::<WorkspaceSpec>();
     let interval =
         spec.as_ref().ok().and_then(|spec| interval(spec).ok()).unwrap_or(DEFAULT_INTERVAL);
@@ -95,7 +108,7 @@ pub async fn reconcile(cx: &Context, workspace: Arc<Watched>, terms: Terms<'_>) 
             is_leaving: is_deleted || membership.as_ref().is_some_and(|it| it.is_removed),
             membership,
             namespace_is_terminating: is_deleted && owned.namespace_is_terminating().await,
-            events,
+            events: events.clone(),
             owned,
             terms,
         };
@@ -104,12 +117,27 @@ pub async fn reconcile(cx: &Context, workspace: Arc<Watched>, terms: Terms<'_>) 
     let ended = AssertUnwindSafe(attempt).catch_unwind().await;
     let panicked = || Reason::InternalError.because("Furrow hit a bug; see the operator's log");
     let outcome = ended.unwrap_or_else(|_| Err(panicked())).unwrap_or_else(Outcome::Failed);
-    // The status is the new leader's to write.
-    if !cx.leadership.is_held().await {
-        return Summary { reason: None, applied: false, next: Next::Never };
+    let mut archived = audit::take_archived(&mut report, &events);
+    let is_released = matches!(outcome, Outcome::Released);
+    if let Some(run) =
+        unfinished.filter(|it| is_released || report.status.runs().first() != Some(it))
+    {
+        archived.push(audit::interrupted(cx, &workspace, &run).await);
     }
     let (reason, applied) = (reason_of(&outcome), report.found.applied);
-    Summary { reason, applied, next: conclude(cx, &workspace, report, outcome, interval).await }
+    let summary = match cx.leadership.is_held().await {
+        true => Summary {
+            reason,
+            applied,
+            next: conclude(cx, &workspace, report, outcome, interval).await,
+        },
+        // The status is the new leader's to write.
+        false => Summary { reason: None, applied: false, next: Next::Never },
+    };
+    for each in archived {
+        cx.archive.store(each, &events).boxed().await;
+    }
+    summary
 }
 
 /// Opens the Workspace's record, takes the steps, and saves the record however they end.
@@ -239,7 +267,15 @@ async fn converge(
     report: &mut Report,
     loaded: Loaded,
 ) -> Result<Outcome, Failure> {
-    let (handle, state) = open_state::open(run, session, &loaded).await?;
+    let (handle, state) = match open_state::open(run, session, report, &loaded).boxed().await? {
+        Opened::Ready(handle, state) => (handle, state),
+        Opened::Waiting { outcome, state } => {
+            if let Some((handle, state)) = state {
+                check_only(run, session, report, loaded, &handle, state).boxed().await;
+            }
+            return Ok(outcome);
+        }
+    };
     let desired = inputs::prepare(run, &mut session.record, loaded, &state).await?;
     let mut reviewed = review(run, &mut session.record, report, &desired, &handle, state).await?;
     settle::watch_for_drift(run, &desired, &reviewed.state, false);
@@ -295,6 +331,28 @@ async fn converge(
             .await;
     }
     Ok(outcome)
+}
+
+/// Looks for drift while a request waits at the gate. The plan is not offered, since the request may
+/// change it. A failure only goes to the log, so that the request can still be approved.
+async fn check_only(
+    run: &Run<'_>,
+    session: &mut StateSession,
+    report: &mut Report,
+    loaded: Loaded,
+    handle: &StateHandle,
+    state: State,
+) {
+    let checking = async {
+        let desired = inputs::prepare(run, &mut session.record, loaded, &state).await?;
+        let reviewed = review(run, &mut session.record, report, &desired, handle, state).await?;
+        settle::watch_for_drift(run, &desired, &reviewed.state, false);
+        Ok::<_, Failure>(())
+    };
+    if let Err(failure) = checking.await {
+        run.events.log.say(&run.events.redactor.text(&failure.message));
+    }
+    report.found.plan = None;
 }
 
 /// Saves the record, masks the outcome, and keeps the run if it is worth keeping.
@@ -383,6 +441,10 @@ async fn conclude(
             }
             Outcome::Suspended if workspace.meta().deletion_timestamp.is_none() => Next::Never,
             Outcome::Untouched => Next::AsBefore,
+            Outcome::OutsideWindow(Closed { opens_at: Some(time), .. }) => {
+                let limit = Timestamp::now().duration_until(time).try_into().unwrap_or_default();
+                Next::CheckWithin { interval, limit }
+            }
             _ => Next::Check(interval),
         }
     };

@@ -7,8 +7,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use kube::Resource;
 
+use super::clearance::{self, Clearance};
 use super::examine::{self, Made};
-use super::gate::{self, Change, PlanFacts, Verdict};
+use super::gate::{self, Change, PlanFacts, Verdict, Vouching};
 use super::inputs::Desired;
 use super::merges::{self, Merges};
 use super::run::{Report, Run};
@@ -21,6 +22,7 @@ use crate::engine::{self, Action, Plan, PlanMode};
 use crate::operator::report::{Check, Examined, Findings, Footprint, Outcome};
 use crate::operator::state::{had_earlier_object, list_interrupted};
 use crate::operator::storage::{OpenRecord, Record, Retry};
+use crate::policy::Judge;
 use crate::state::State;
 use crate::workspace::build_engine::Prepared;
 use crate::workspace::causes::Upstreams;
@@ -28,7 +30,7 @@ use crate::workspace::digest::{Digest, plan_id};
 use crate::workspace::location::StateHandle;
 use crate::workspace::plan::{PlanRequest, Planned, RemoteStates, plan};
 use crate::workspace::spec::{Replacements, replacements};
-use crate::workspace::{changes, secret_names};
+use crate::workspace::{blocking, changes, secret_names};
 
 const APPLY_RETRY: BackOff = BackOff::new(Duration::from_secs(5), Duration::from_mins(10));
 
@@ -46,6 +48,8 @@ pub struct Review {
     pub is_drift: bool,
     /// The inputs are not those that were settled when the run began.
     pub have_inputs_moved: bool,
+    /// What the gate went by. It is absent for a plan without changes.
+    pub clearance: Option<Clearance>,
     /// How the run ends. It is `None` if the plan is to be applied.
     pub outcome: Option<Outcome>,
 }
@@ -119,6 +123,7 @@ pub async fn review(
         merges,
         is_drift,
         have_inputs_moved,
+        clearance: None,
         outcome: None,
     };
     if is_drift {
@@ -131,10 +136,10 @@ pub async fn review(
         if gate::allows_writes(&run.spec) {
             check_room(&handle.store, &review.plan).await?;
         }
-        review.outcome = judge(run, record, &mut report.found, desired, &mut review)?;
+        review.outcome = judge(run, record, &mut report.found, desired, &mut review).await?;
     } else if review.plan.needs_apply()
         || !needs_state_update(run, record, desired, &review)
-        || gate::decide(&run.spec, Change::StateUpdate) != Verdict::Proceed
+        || !gate::allows(&run.spec, Change::StateUpdate)
     {
         review.outcome = Some(Outcome::InSync);
     }
@@ -154,7 +159,7 @@ pub fn back_off(run: &Run<'_>, record: &mut Record, desired: &Desired) -> Durati
 }
 
 /// Describes the plan in `review`, and returns how the run ends unless the plan is applied.
-fn judge(
+async fn judge(
     run: &Run<'_>,
     record: &mut Record,
     found: &mut Findings,
@@ -168,6 +173,18 @@ fn judge(
     scope.json(&(&run.spec.profiles, inputs.role.as_ref().map(|role| &role.arn)));
     scope.json(&Vec::from_iter(inputs.profile_settings()));
     let id = plan_id(scope, plan, &record.selections, credentials, &inputs.env);
+    let mut clearance = Clearance::read(run, &id).await?;
+    if !clearance.judge.policies.is_empty() {
+        let (judge, places) = (clearance.judge, record.secret_places.clone());
+        let (examined, state, redactor) =
+            (review.examined.clone(), review.state.clone(), redactor.clone());
+        (clearance.judgement, clearance.judge) = blocking(move || {
+            let Examined { plan, config, attribution, .. } = &*examined;
+            let judge = Judge { redactor: places.redactor_for(plan, &state, &redactor), ..judge };
+            (judge.plan(plan, config, &|change| attribution.causes_of(change)), judge)
+        })
+        .await;
+    }
     let (Examined { attribution, explanation, .. }, is_drift) =
         (&*review.examined, review.is_drift);
     // Until it has matched once, the state is somebody else's, and what differs may be their work.
@@ -181,7 +198,7 @@ fn judge(
         false => review.merges.vouch(run, record, plan),
     };
     let facts = PlanFacts {
-        approved: run.trigger.approval.as_ref() == Some(&id),
+        approved: clearance.is_approved(),
         vouching,
         destroys: plan.count(Action::deletes) > 0,
         is_drift,
@@ -209,11 +226,20 @@ fn judge(
         },
         unstable: explanation.instabilities(),
     };
-    match gate::decide(&run.spec, Change::Plan(facts)) {
-        Verdict::Proceed => Ok(None),
-        Verdict::Hold(why) => {
-            Ok(Some(Outcome::Held { why, details: about_merges + &details_of_hold(record) }))
+    clearance.facts = facts;
+    if vouching == Vouching::Reviewed {
+        clearance.reviews = review.merges.reviews(run, record, plan);
+    }
+    let (clearance, shown) = (review.clearance.insert(clearance), &mut review.check.plan);
+    shown.policy_results = clearance.judgement.shown().to_vec();
+    match clearance.decide_plan(run) {
+        Verdict::Proceed(_) => Ok(None),
+        Verdict::Hold(why, shortfalls) => {
+            let details = about_merges + &details_of_hold(record);
+            Ok(Some(clearance.held(why, &shortfalls, &details, shown)))
         }
+        Verdict::Denied(results) => Ok(Some(Outcome::Denied(results))),
+        Verdict::OutsideWindow(closed) => Ok(Some(clearance::outside_window(closed, shown))),
         Verdict::Forbidden => Ok(Some(Outcome::Planned)),
         Verdict::ReportDrift => Ok(Some(Outcome::Drifted)),
         Verdict::ReportUnstable => Ok(Some(Outcome::Unstable)),

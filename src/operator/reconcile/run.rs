@@ -9,7 +9,9 @@ use super::context::Context;
 use super::membership::Membership;
 use crate::api::{Failure, WorkspaceSpec};
 use crate::operator::fleet::Watched;
-use crate::operator::report::{Events, Findings, History, Owned, StatusWriter, Trigger};
+use crate::operator::report::{
+    AuditRecord, Events, Findings, History, Owned, StatusWriter, Trigger,
+};
 
 /// What a run knows from its start. No step changes it.
 pub struct Run<'a> {
@@ -50,6 +52,8 @@ pub struct Report {
     pub status: StatusWriter,
     pub history: History,
     pub found: Findings,
+    /// The changes that the run has made, for the archive.
+    pub audited: Vec<AuditRecord>,
 }
 
 impl Run<'_> {

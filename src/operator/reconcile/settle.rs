@@ -48,7 +48,7 @@ pub async fn mark_applied(run: &Run<'_>, record: &mut Record, desired: &Desired,
     if !review.is_drift && review.plan.needs_apply() {
         review.merges.mark_applied(run, record, &review.check.plan.summary);
     }
-    if review.check.plan.id.is_some() && review.check.plan.id == run.trigger.approval {
+    if review.clearance.as_ref().is_some_and(|it| it.is_approved()) {
         record.corrections.clear();
     } else if review.is_drift {
         instability::count_corrections(

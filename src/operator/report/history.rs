@@ -20,9 +20,10 @@ use crate::install::Log;
 use crate::operator::fleet::path_of;
 use crate::operator::state::Notifier;
 use crate::operator::storage::Record;
+use crate::policy::Permit;
 use crate::workspace::digest::short_digest;
 use crate::workspace::text::shorten;
-use crate::workspace::{blocking, masking};
+use crate::workspace::{blocking, json_plan, masking};
 
 const MAX_RUNS: usize = 10;
 /// The limit for all of a Workspace's runs together. Older runs are dropped early to keep to it.
@@ -32,9 +33,12 @@ const MAX_PARTS: usize = 16;
 /// The first part is small, because it is written again whenever the log grows.
 const FIRST_PART: usize = 128 << 10;
 const PART: usize = 900 << 10;
-/// The causes and traces go into the first ConfigMap up to this size, and otherwise into their own.
-const SMALL_EXPLANATION: usize = 64 << 10;
+/// The causes and the JSON plan each go into the first ConfigMap up to this size, and otherwise into
+/// their own.
+const SMALL: usize = 64 << 10;
 const MAX_EXPLANATION: usize = 4 * PART;
+/// A JSON plan that is larger when packed is not kept.
+const MAX_JSON: usize = 4 * PART;
 const MAX_SUMMARY: usize = 160;
 const CUT_SHORT: &str = "\n(The plan is too long to keep, and ends here.)\n";
 
@@ -48,6 +52,8 @@ pub struct History {
     is_added: bool,
     /// The name of the ConfigMap that takes the log, and what else that holds.
     first_part: Option<(String, Texts)>,
+    /// The masked text of this run's plan, once the run has been added.
+    pub plan_text: String,
 }
 
 /// What is kept of every run, besides its outcome and its plan.
@@ -62,7 +68,15 @@ pub struct KeptRun<'a> {
 impl History {
     pub fn new(owned: Owned, events: Arc<Events>) -> Self {
         let (began, started_at) = (Instant::now(), Moment::now(None).now);
-        Self { owned, events, began, started_at, is_added: false, first_part: None }
+        Self {
+            owned,
+            events,
+            began,
+            started_at,
+            is_added: false,
+            first_part: None,
+            plan_text: String::new(),
+        }
     }
 
     /// Keeps this run, from the start of its apply.
@@ -72,8 +86,11 @@ impl History {
         kept: &KeptRun<'_>,
         plan: &Arc<Examined>,
         shown: &PlanStatus,
+        permit: Permit,
     ) {
         self.add(runs, kept, Reason::Applying, shown, Some(plan.clone())).await;
+        (runs[0].approvers, runs[0].window_overridden_by) =
+            (permit.approvers, permit.window_overridden_by);
     }
 
     /// Writes the log as it grows, until `done` is cancelled. A longer log is written less often.
@@ -100,7 +117,7 @@ impl History {
         found: &mut Findings,
         outcome: &Outcome,
     ) {
-        let shown = found.check.as_ref().map(|check| check.plan.clone()).unwrap_or_default();
+        let shown = found.offered();
         let readiness = status::readiness(outcome, &shown);
         let reason = readiness.as_ref().map_or(Reason::Superseded, |it| it.reason);
         if !self.is_added {
@@ -132,7 +149,7 @@ impl History {
             runs[0].outcome = reason.to_string();
             runs[0].duration = Some(humantime::format_duration(took).to_string());
         }
-        if let Some(plan) = found.check.as_mut().map(|check| &mut check.plan)
+        if let Some(plan) = found.request.as_mut().or(found.check.as_mut().map(|it| &mut it.plan))
             && let Some(run) = runs.iter().find(|it| it.plan_id.is_some() && it.plan_id == plan.id)
         {
             plan.config_maps = run.config_maps.clone();
@@ -165,9 +182,15 @@ impl History {
         plan: Option<Arc<Examined>>,
     ) {
         let number = runs.first().map_or(1, |last| last.number.saturating_add(1));
-        let (text, why) = match plan {
-            Some(plan) => {
-                tokio::join!(self.masked(kept.record, plan.clone()), self.why(kept, &plan))
+        let (text, why, json) = match plan {
+            Some(plan) => tokio::join!(
+                self.masked(kept.record, plan.clone()),
+                self.why(kept, &plan),
+                self.json(kept.record, plan.clone())
+            ),
+            // A request has nothing to show but its summary.
+            None if shown.id.is_some() => {
+                (format!("{}.\n", shown.summary), String::new(), String::new())
             }
             None => Default::default(),
         };
@@ -180,14 +203,16 @@ impl History {
             commit,
             pull_requests: kept.pull_requests.clone(),
             plan_id: shown.id.clone(),
+            approvers: Vec::new(),
+            window_overridden_by: None,
             started_at: Time(self.started_at),
             duration: None,
-            config_maps: self.write_plan(kept.record, number, contents(&text, &why)).await,
+            config_maps: self.write_plan(kept.record, number, contents(&text, &why, &json)).await,
         };
         runs.insert(0, run);
         let dropped = runs.split_off(how_many_fit(runs));
         self.delete_all(dropped.into_iter().flat_map(|run| run.config_maps).collect()).await;
-        self.is_added = true;
+        (self.is_added, self.plan_text) = (true, text);
     }
 
     /// Returns the names of the ConfigMaps that hold `contents`, or none if one could not be written.
@@ -235,6 +260,18 @@ impl History {
             masking::plan_text(plan, &places, &outputs, &redactor, &grouping)
         })
         .await
+    }
+
+    /// Terraform's JSON plan, masked and packed. It is empty if it cannot be kept, or has no changes.
+    async fn json(&self, record: &Record, examined: Arc<Examined>) -> String {
+        let (places, outputs) = (record.secret_places.clone(), record.secret_outputs.clone());
+        let redactor = self.events.redactor.clone();
+        let packed = blocking(move || {
+            let plan = examined.plan.needs_apply().then(|| Plan::clone(&examined.plan))?;
+            let json = json_plan::masked(plan, &examined.config, &places, &outputs, &redactor);
+            Some(json_plan::pack(&json.ok()?))
+        });
+        packed.await.filter(|it| it.len() <= MAX_JSON).unwrap_or_default()
     }
 
     /// The plan's causes and traces as JSON. It is empty if the plan has none.
@@ -296,17 +333,20 @@ fn is_news(
     }
 }
 
-/// What each of a run's ConfigMaps holds of its plan's `text`, and of the JSON that says `why`.
-fn contents(text: &str, mut why: &str) -> Vec<Texts> {
+/// What each of a run's ConfigMaps holds of its plan's `text`, of the JSON that says `why`, and of
+/// the packed `json` plan.
+fn contents(text: &str, why: &str, json: &str) -> Vec<Texts> {
     let holding = |part| Texts::from([(run_key::PLAN.into(), part)]);
     let mut contents = Vec::from_iter(parts(text).into_iter().map(holding));
-    let is_small = why.len() <= SMALL_EXPLANATION;
-    while !why.is_empty() {
-        let (part, rest) = why.split_at(why.floor_char_boundary(PART));
-        contents.extend((!is_small).then(|| holding(String::new())));
-        let at = if is_small { 0 } else { contents.len() - 1 };
-        contents[at].insert(run_key::WHY.into(), part.into());
-        why = rest;
+    for (key, mut left) in [(run_key::WHY, why), (run_key::JSON, json)] {
+        let is_small = left.len() <= SMALL;
+        while !left.is_empty() {
+            let (part, rest) = left.split_at(left.floor_char_boundary(PART));
+            contents.extend((!is_small).then(|| holding(String::new())));
+            let at = if is_small { 0 } else { contents.len() - 1 };
+            contents[at].insert(key.into(), part.into());
+            left = rest;
+        }
     }
     contents
 }
@@ -331,7 +371,7 @@ fn how_many_fit(runs: &[RunStatus]) -> usize {
         used += run.config_maps.len();
         used <= MAX_CONFIG_MAPS
     };
-    runs.iter().take(MAX_RUNS).take_while(fits).count()
+    runs.iter().take(MAX_RUNS).take_while(fits).count().max(1)
 }
 
 /// `web-run-7`, then `web-run-7-2`.
@@ -363,9 +403,9 @@ mod tests {
 
     #[test]
     fn a_long_explanation_gets_config_maps_of_its_own() {
-        assert_eq!(contents("plan", "why").len(), 1);
+        assert_eq!(contents("plan", "why", "json").len(), 1);
         let why = "한".repeat(PART / 2);
-        let all = contents("plan", &why);
+        let all = contents("plan", &why, "");
         let whole = |key| String::from_iter(all.iter().flat_map(|it| it.get(key).cloned()));
         assert!(all.len() == 3 && whole(run_key::PLAN) == "plan" && whole(run_key::WHY) == why);
     }

@@ -1,5 +1,7 @@
 //! What users see of a run: the status, Events, the kept runs with their logs, and the outputs.
 
+mod archive;
+mod audit;
 mod commits;
 mod events;
 mod history;
@@ -12,6 +14,8 @@ mod progress;
 mod status;
 mod writer;
 
+pub use archive::{Archive, Archived};
+pub use audit::{AuditKind, AuditRecord, Authority};
 pub use events::Events;
 pub use history::{History, KeptRun};
 pub use outcome::{Check, Examined, Exchange, Findings, Footprint, Hold, Outcome};

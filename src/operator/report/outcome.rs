@@ -6,10 +6,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::api::{
-    Failure, Interrupted, MergedPullRequest, PlanStatus, ResourceChange, StateStatus,
+    Failure, Interrupted, MergedPullRequest, PlanStatus, PolicyResult, ResourceChange, StateStatus,
 };
+use crate::config::Config;
 use crate::engine::Plan;
 use crate::install::Log;
+use crate::policy::Closed;
 use crate::sandbox::Reads;
 use crate::workspace::causes::{Attribution, Explanation};
 
@@ -32,6 +34,9 @@ pub enum Outcome {
         /// More to say, on lines of its own.
         details: String,
     },
+    /// These results deny the plan, and no approval passes them.
+    Denied(Vec<PolicyResult>),
+    OutsideWindow(Closed),
     Suspended,
     /// An edit or a shutdown came before the apply began. The next run reports.
     Superseded,
@@ -58,6 +63,10 @@ pub enum Hold {
     /// The forge has yet to say whether the commit came from a pull request.
     OriginUnknown,
     RepositoryGone,
+    /// A rule of a PlanPolicy asks for an approval.
+    Rule,
+    /// A PlanPolicy asks for approvals of every plan, or of every request.
+    Policy,
 }
 
 /// What a run learnt on its way, however it ended. What is `None` stays as it was in the status.
@@ -70,6 +79,8 @@ pub struct Findings {
     pub check: Option<Check>,
     /// The plan that `check` describes.
     pub plan: Option<Arc<Examined>>,
+    /// The requests, or the migration, that wait at the gate. They are shown in the plan's place.
+    pub request: Option<PlanStatus>,
     pub revision: Option<String>,
     /// The history that leads to that revision.
     pub log: Option<Arc<Log>>,
@@ -84,9 +95,18 @@ pub struct Findings {
     pub retry_in: Option<Duration>,
 }
 
+impl Findings {
+    /// What the status offers for approval.
+    pub fn offered(&self) -> PlanStatus {
+        let planned = self.check.as_ref().map(|check| &check.plan);
+        self.request.as_ref().or(planned).cloned().unwrap_or_default()
+    }
+}
+
 /// A plan, with the causes of its changes.
 pub struct Examined {
     pub plan: Arc<Plan>,
+    pub config: Arc<Config>,
     pub attribution: Attribution,
     pub explanation: Explanation,
 }

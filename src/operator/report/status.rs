@@ -16,6 +16,8 @@ use crate::workspace::text::{listed, shorten};
 
 /// The longest message of a condition, in bytes.
 pub const MAX_MESSAGE: usize = 4096;
+/// How many denials a message names. `status.plan.policyResults` has more.
+const MAX_DENIALS: usize = 10;
 
 /// A check is overdue once it is late by its interval, but not before the first of these times, and
 /// always after the second.
@@ -96,6 +98,7 @@ pub fn progress(status: &mut WorkspaceStatus, at: Moment, reason: Reason, messag
     // The plan on show is out of date, or is being applied.
     if let Some(plan) = &mut status.plan {
         (plan.id, plan.config_maps) = (None, Vec::new());
+        (plan.missing_approvals, plan.window_opens_at) = (None, None);
     }
 }
 
@@ -123,6 +126,7 @@ pub fn delay(
 
 /// Says how a run ended.
 pub fn conclude(status: &mut WorkspaceStatus, at: Moment, outcome: &Outcome, found: Findings) {
+    let plan = found.offered();
     status.observed_generation = at.generation;
     status.state = found.state.or(status.state.take());
     if let Some(outputs) = found.outputs {
@@ -143,7 +147,6 @@ pub fn conclude(status: &mut WorkspaceStatus, at: Moment, outcome: &Outcome, fou
         }
         status.last_attempted_revision = found.revision.clone();
     }
-    let plan = found.check.as_ref().map(|check| check.plan.clone()).unwrap_or_default();
     let Some(Readiness { ready, companion, reason, message }) = readiness(outcome, &plan) else {
         return;
     };
@@ -166,6 +169,9 @@ pub fn conclude(status: &mut WorkspaceStatus, at: Moment, outcome: &Outcome, fou
     if let Some(check) = found.check {
         record_check(status, at, check, matches!(outcome, Outcome::Applied { .. }));
     }
+    if found.request.is_some() && !matches!(outcome, Outcome::Failed(_)) {
+        status.plan = found.request;
+    }
 }
 
 /// The reason that `outcome` gives `Ready`. It is `None` if the outcome leaves the conditions alone.
@@ -175,8 +181,11 @@ pub fn reason_of(outcome: &Outcome) -> Option<Reason> {
 
 /// It is `None` for an outcome that leaves the conditions alone.
 pub fn readiness(outcome: &Outcome, plan: &PlanStatus) -> Option<Readiness> {
-    let approve =
-        format!("To apply it, annotate with {APPROVE}={}", plan.id.as_deref().unwrap_or_default());
+    let id = plan.id.as_deref().unwrap_or_default();
+    let approve = match plan.missing_approvals {
+        Some(_) => format!("To approve it, create an Approval of the plan {id}"),
+        None => format!("To apply it, annotate with {APPROVE}={id}"),
+    };
     let (ready, companion, reason, message) = match outcome {
         Outcome::InSync => {
             (Some(true), None, Reason::InSync, "The resources match the configuration".into())
@@ -202,6 +211,18 @@ pub fn readiness(outcome: &Outcome, plan: &PlanStatus) -> Option<Readiness> {
         Outcome::Held { why, details } => {
             let message = format!("Plan: {}. {}. {approve}{details}", plan.summary, explain(*why));
             (Some(false), None, Reason::AwaitingApproval, message)
+        }
+        Outcome::Denied(results) => {
+            let reasons: String =
+                results.iter().take(MAX_DENIALS).map(|it| format!("\n{it}")).collect();
+            let message = format!(
+                "Plan: {}. A PlanPolicy denies it, and no approval passes that{reasons}",
+                plan.summary
+            );
+            (Some(false), Some(STALLED), Reason::PolicyDenied, message)
+        }
+        Outcome::OutsideWindow(closed) => {
+            (Some(false), None, Reason::OutsideWindow, format!("Plan: {}. {closed}", plan.summary))
         }
         Outcome::Suspended => {
             let message = "No run starts while spec.suspend is true".into();
@@ -250,6 +271,8 @@ fn explain(hold: Hold) -> &'static str {
             "It is held until the forge says whether the commit came from a pull request"
         }
         Hold::RepositoryGone => "It is held because no Repository manages this Workspace any more",
+        Hold::Rule => "It is held because a rule of a PlanPolicy asks for an approval",
+        Hold::Policy => "It is held because a PlanPolicy asks for approvals",
     }
 }
 

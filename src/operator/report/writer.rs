@@ -66,7 +66,8 @@ impl Memory {
 
     pub fn has_held_plan(&self) -> bool {
         let ready = condition::find(&self.status.conditions, READY);
-        ready.is_some_and(|it| it.reason == Reason::AwaitingApproval.to_string())
+        let held = [Reason::AwaitingApproval, Reason::OutsideWindow].map(|it| it.to_string());
+        ready.is_some_and(|it| held.contains(&it.reason))
     }
 
     /// The revision of the source that was last attempted.
@@ -218,6 +219,7 @@ impl StatusWriter {
         let (is_warning, note) = match outcome {
             Outcome::InSync | Outcome::Unstable => return self.memory.last_event.clear(),
             Outcome::Failed(failure) => (!failure.reason.waits(), message(READY).into()),
+            Outcome::Denied(_) => (true, message(READY).into()),
             Outcome::Drifted => (true, format!("{}. {}", message(DRIFTED), message(READY))),
             _ => (false, message(READY).into()),
         };

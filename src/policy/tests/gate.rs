@@ -5,7 +5,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::policy;
 use crate::api::{Approval, ApprovalSpec, PolicyResult, RuleAction};
-use crate::policy::{Asked, Consent, Decision, Judgement, MergedPullRequest, Review, decide};
+use crate::policy::{Asked, Consent, Decision, Judgement, PullRequestReviews, Review, decide};
 
 const TWO: &str = "approvals: {minimum: 2, repositories: ['https://github.com/Acme/infra.git']}";
 const TWO_IF_HELD: &str = "approvals: {minimum: 2, for: HeldPlans}";
@@ -36,7 +36,7 @@ fn decision(specs: &[&str], situation: &str) -> Decision {
         reviewer: name.into(),
         approved_at: at(if how == "review" { 20 } else { 10 }),
     });
-    let pull_request = MergedPullRequest {
+    let pull_request = PullRequestReviews {
         repository: format!(
             "{}/acme/infra",
             if has("own-forge") { "git.test" } else { "github.com" }

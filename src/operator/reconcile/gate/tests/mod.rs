@@ -1,0 +1,4 @@
+//! Tables of changes, and the gate's verdicts on them.
+
+mod order;
+mod settings;
