@@ -1084,6 +1084,25 @@ spec:
                             - Unstable
                             type: string
                           type: array
+                        changedBy:
+                          description: The last call that CloudTrail saw name a drifted object. It needs `--drift-queue`.
+                          nullable: true
+                          properties:
+                            call:
+                              description: The service and the operation, as in `sqs:SetQueueAttributes`.
+                              type: string
+                            principal:
+                              description: 'Who made the call: an ARN, or the name of an AWS service.'
+                              type: string
+                            time:
+                              description: When AWS received the call.
+                              format: date-time
+                              type: string
+                          required:
+                          - call
+                          - principal
+                          - time
+                          type: object
                       required:
                       - action
                       - address
@@ -1200,6 +1219,25 @@ spec:
                             - Unstable
                             type: string
                           type: array
+                        changedBy:
+                          description: The last call that CloudTrail saw name a drifted object. It needs `--drift-queue`.
+                          nullable: true
+                          properties:
+                            call:
+                              description: The service and the operation, as in `sqs:SetQueueAttributes`.
+                              type: string
+                            principal:
+                              description: 'Who made the call: an ARN, or the name of an AWS service.'
+                              type: string
+                            time:
+                              description: When AWS received the call.
+                              format: date-time
+                              type: string
+                          required:
+                          - call
+                          - principal
+                          - time
+                          type: object
                       required:
                       - action
                       - address

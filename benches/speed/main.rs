@@ -10,6 +10,7 @@ mod chart;
 mod check;
 mod client;
 mod commit;
+mod drift_events;
 mod fleet;
 mod measure;
 mod neighbours;
@@ -23,7 +24,7 @@ use clap::{Parser, ValueEnum};
 
 #[derive(Parser)]
 struct Line {
-    /// Any of check, module, tags, commit, pull-request, neighbours, scale and fleet, and how many instances `scale` should plan
+    /// Any of check, module, tags, commit, pull-request, drift-events, neighbours, scale and fleet, and how many instances `scale` should plan
     #[arg(value_parser = word)]
     words: Vec<Word>,
 
@@ -53,6 +54,7 @@ enum Part {
     Tags,
     Commit,
     PullRequest,
+    DriftEvents,
     Neighbours,
     Scale,
     Fleet,
@@ -84,6 +86,7 @@ fn main() -> ExitCode {
     met.extend(wanted(Part::Tags).then(check::own_tags));
     met.extend(wanted(Part::Commit).then(commit::run));
     met.extend(wanted(Part::PullRequest).then(pull_request::run));
+    met.extend(wanted(Part::DriftEvents).then(drift_events::run));
     met.extend(wanted(Part::Neighbours).then(neighbours::run));
     met.extend(wanted(Part::Scale).then(|| scale::run(&sizes)));
     met.extend(wanted(Part::Fleet).then(|| fleet::run(line.minutes)));

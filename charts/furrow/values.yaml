@@ -91,6 +91,11 @@ awsCallRate: 20
 driftWatch:
   enabled: true
   interval: 30s
+# An SQS queue of CloudTrail's events, which starts a Workspace's check when a call names one of its objects.
+driftQueue:
+  url: ""
+  # Each shard needs a queue of its own: {NAME: URL}.
+  shards: {}
 # A plan or apply that takes longer is stopped. The objects created so far are saved in the state.
 planTimeout: 30m
 applyTimeout: 6h

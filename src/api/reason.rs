@@ -17,6 +17,7 @@ pub enum Reason {
     Planned,
     AwaitingApproval,
     PolicyDenied,
+    DeliveryFailed,
     OutsideWindow,
     WindowOverridden,
     Suspended,

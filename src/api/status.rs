@@ -171,6 +171,7 @@ pub mod run_key {
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct ResourceChange {
     /// The address of the resource instance.
     pub address: String,
@@ -185,6 +186,25 @@ pub struct ResourceChange {
     /// `Drift` follow `spec.drift`. `Unstable` is not applied by itself.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub causes: Vec<Cause>,
+    /// The last call that CloudTrail saw name a drifted object. It needs `--drift-queue`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changed_by: Option<ChangedBy>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct ChangedBy {
+    /// Who made the call: an ARN, or the name of an AWS service.
+    pub principal: String,
+    /// The service and the operation, as in `sqs:SetQueueAttributes`.
+    pub call: String,
+    /// When AWS received the call.
+    pub time: Time,
+}
+
+impl std::fmt::Display for ChangedBy {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} ({} at {})", self.principal, self.call, self.time.0)
+    }
 }
 
 #[derive(
@@ -226,7 +246,7 @@ impl WorkspaceStatus {
         }
         let planned = self.plan.iter_mut().flat_map(|plan| &mut plan.changes);
         let drifted = self.drift.iter_mut().flat_map(|drift| &mut drift.resources);
-        planned.chain(drifted).for_each(|change| change.causes.clear());
+        planned.chain(drifted).for_each(|it| (it.causes, it.changed_by) = (Vec::new(), None));
         self
     }
 }

@@ -34,6 +34,7 @@ struct Inner {
     dynamodb: OnceLock<aws_sdk_dynamodb::Client>,
     sts: OnceLock<aws_sdk_sts::Client>,
     ec2: OnceLock<aws_sdk_ec2::Client>,
+    sqs: OnceLock<aws_sdk_sqs::Client>,
 }
 
 impl Clients {
@@ -48,6 +49,7 @@ impl Clients {
             dynamodb: endpoint(&options.endpoints.dynamodb, "AWS_ENDPOINT_URL_DYNAMODB"),
             sts: endpoint(&options.endpoints.sts, "AWS_ENDPOINT_URL_STS"),
             ec2: endpoint(&options.endpoints.ec2, "AWS_ENDPOINT_URL_EC2"),
+            sqs: endpoint(&options.endpoints.sqs, "AWS_ENDPOINT_URL_SQS"),
         };
         let anonymous = base_config(identity, options, http).await?;
         let sts = |config: &SdkConfig| sts_client(config, &endpoints, &options.sts_region);
@@ -69,6 +71,7 @@ impl Clients {
             dynamodb: OnceLock::new(),
             sts: OnceLock::new(),
             ec2: OnceLock::new(),
+            sqs: OnceLock::new(),
         })))
     }
 
@@ -116,6 +119,16 @@ impl Clients {
                 builder = builder.endpoint_url(url);
             }
             aws_sdk_ec2::Client::from_conf(builder.build())
+        })
+    }
+
+    pub fn sqs(&self) -> &aws_sdk_sqs::Client {
+        self.0.sqs.get_or_init(|| {
+            let mut builder = aws_sdk_sqs::config::Builder::from(&self.0.config);
+            if let Some(url) = &self.0.endpoints.sqs {
+                builder = builder.endpoint_url(url);
+            }
+            aws_sdk_sqs::Client::from_conf(builder.build())
         })
     }
 

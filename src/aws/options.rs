@@ -76,6 +76,7 @@ pub struct Endpoints {
     pub dynamodb: Option<String>,
     pub sts: Option<String>,
     pub ec2: Option<String>,
+    pub sqs: Option<String>,
 }
 
 #[derive(Clone, Default, PartialEq, Eq, Hash)]

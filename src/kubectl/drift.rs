@@ -7,6 +7,7 @@ use super::cluster::{Cluster, Selection};
 use super::table::{self, Row, age};
 use super::terminal::{self, Output};
 use super::workspace::Workspace;
+use crate::api::ChangedBy;
 
 #[derive(clap::Args)]
 pub struct Drift {
@@ -30,16 +31,21 @@ impl Drift {
         if let Some(format) = self.output.format {
             return format.print(&Vec::from_iter(all.iter().map(data)));
         }
-        let rows: Vec<Row> = all.iter().flat_map(|it| self.rows(it)).collect();
+        let mut drifted = all.iter().flat_map(|it| &it.status.drift).flat_map(|it| &it.resources);
+        let has_authors = drifted.any(|it| it.changed_by.is_some());
+        let rows: Vec<Row> = all.iter().flat_map(|it| self.rows(it, has_authors)).collect();
         if rows.is_empty() && !all.is_empty() {
             return terminal::print("No drift found.\n");
         }
         table::print(rows)
     }
 
-    fn rows(&self, workspace: &Workspace) -> Vec<Row> {
+    fn rows(&self, workspace: &Workspace, has_authors: bool) -> Vec<Row> {
         let Some(drift) = &workspace.status.drift else { return Vec::new() };
-        let row = |address: &str, repair: String, attributes: &[String]| {
+        let row = |address: &str,
+                   repair: String,
+                   attributes: &[String],
+                   author: Option<&ChangedBy>| {
             Row::default()
                 .cell_if(self.selection.all_namespaces, "NAMESPACE", &workspace.namespace)
                 .cell("WORKSPACE", &workspace.name)
@@ -48,12 +54,20 @@ impl Drift {
                 .cell("STATUS", if workspace.drifted() == "True" { "Drifted" } else { "Repaired" })
                 .cell("AGE", age(&drift.detected_at))
                 .cell("ATTRIBUTES", attributes.join(","))
+                .cell_if(
+                    has_authors,
+                    "CHANGED BY",
+                    author.map(ToString::to_string).unwrap_or_default(),
+                )
         };
         if drift.resources.is_empty() {
-            return vec![row("(outputs)", "Update".into(), &[])];
+            return vec![row("(outputs)", "Update".into(), &[], None)];
         }
         let each = drift.resources.iter();
-        each.map(|it| row(&it.address, format!("{:?}", it.action), &it.attributes)).collect()
+        each.map(|it| {
+            row(&it.address, format!("{:?}", it.action), &it.attributes, it.changed_by.as_ref())
+        })
+        .collect()
     }
 }
 

@@ -37,7 +37,15 @@ impl Why {
             )));
         }
         let unreadable = |error| Error::new(format!("the kept causes cannot be read: {error}"));
-        let explanation: Explanation = serde_json::from_str(&json).map_err(unreadable)?;
+        let mut explanation: Explanation = serde_json::from_str(&json).map_err(unreadable)?;
+        // An event may come after the plan was kept, so the status knows the authors best.
+        let drift = workspace.status.drift.iter().filter(|_| self.run.is_none());
+        for change in drift.flat_map(|it| &it.resources) {
+            change
+                .changed_by
+                .iter()
+                .for_each(|author| explanation.name_author(&change.address, author));
+        }
         match (self.output.format, &self.address) {
             (Some(format), _) => format.print(&explanation),
             (None, None) => terminal::print(explanation.by_root()),

@@ -72,6 +72,10 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = period)]
     pub drift_watch: Duration,
 
+    /// An SQS queue to which EventBridge sends CloudTrail's events; each shard needs its own
+    #[arg(long, value_name = "URL")]
+    pub drift_queue: Option<url::Url>,
+
     /// Providers that every Workspace may use, besides the defaults
     #[arg(long, value_name = "SOURCES", value_delimiter = ',')]
     pub grant_providers: Vec<String>,

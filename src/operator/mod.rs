@@ -6,6 +6,8 @@ mod args;
 
 mod fleet;
 
+mod optional_kind;
+
 mod storage;
 
 mod leader;
@@ -21,6 +23,8 @@ mod guardrails;
 mod reconcile;
 
 mod repository;
+
+mod notifications;
 
 mod controller;
 

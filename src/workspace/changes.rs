@@ -86,7 +86,13 @@ pub(super) fn entry(
     let deposed = change.deposed.as_ref().map(|key| format!(" (deposed {key})"));
     let address = redactor.address(&change.address) + &deposed.unwrap_or_default();
     let causes = attribution.causes_of(change).into_iter().collect();
-    ResourceChange { address: shorten(&address, MAX_ADDRESS), action, attributes, causes }
+    ResourceChange {
+        address: shorten(&address, MAX_ADDRESS),
+        action,
+        attributes,
+        causes,
+        changed_by: None,
+    }
 }
 
 /// `tags.Owner` or `rule[0].port`. It stops at a sensitive value, whose keys are as secret as it.

@@ -123,10 +123,23 @@ fn a_mistake_in_the_values_is_refused() {
         ("providerMirror.url=http://plain", "https"),
         ("cache.persistence.enabled=true,replicas=2", "one replica"),
         ("caBundle.configMapName=a,caBundle.secretName=a", "not both"),
+        ("driftQueue.url=https://q/main,shards={b}", "one queue for each"),
+        ("driftQueue.url=https://q/a,shards={b},driftQueue.shards.b=https://q/a", "must not share"),
         ("metrics.alerts.enabled=true,metrics.alerts.disabled={Typo}", "FurrowDown"),
     ] {
         render(values).exits(1).says(part);
     }
+}
+
+#[test]
+fn each_shard_reads_its_own_drift_queue() {
+    let values = "driftQueue.url=https://q/main,shards={b},driftQueue.shards.b=https://q/b";
+    let queues = rendered(values, "Deployment").into_iter().map(|it| {
+        let args = it["spec"]["template"]["spec"]["containers"][0]["args"].as_array().unwrap();
+        args.iter().filter_map(|it| it.as_str()?.strip_prefix("--drift-queue=")).collect::<String>()
+    });
+    assert_eq!(Vec::from_iter(queues), ["https://q/main", "https://q/b"]);
+    render("driftQueue=null").ok().omits("--drift-queue");
 }
 
 #[test]

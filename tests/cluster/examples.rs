@@ -116,6 +116,24 @@ fn bootstrapping_the_state_bucket() {
 }
 
 #[test]
+fn a_queue_of_cloud_trail_events() {
+    namespace().apply(example("drift-events.yaml"));
+    let queue = &settles("drift-events")["outputs"]["queues"]["main"];
+    let event = cloud_trail_event("sqs:PurgeQueue", "ana", json!({"queueUrl": "orders"}));
+    let entry = json!({
+        "Source": "aws.sqs", "DetailType": event["detail-type"], "Detail": event["detail"].to_string(),
+    });
+    moto().call("events", "put_events", json!({"Entries": [entry]}));
+    let received = moto().call("sqs", "receive_message", json!({"QueueUrl": queue}));
+    assert!(received["Messages"][0]["Body"].as_str().unwrap().contains("PurgeQueue"), "{received}");
+
+    let targets = json!({"Rule": "furrow-drift"});
+    let global = moto().try_call("us-east-1", "events", "list_targets_by_rule", targets).unwrap();
+    let home_bus = format!("arn:aws:events:{REGION}:{ACCOUNT}:event-bus/default");
+    assert_eq!(global["Targets"][0]["Arn"], home_bus);
+}
+
+#[test]
 fn two_regions() {
     namespace().apply(example("two-regions.yaml"));
     let ids = &settles("two-regions")["outputs"]["vpc_ids"];

@@ -4,6 +4,7 @@
 //! ends with the process that started it, however that ends. Set `FURROW_KEEP=1` to keep the
 //! scratch folders and the servers' logs afterwards.
 
+mod cloud_trail;
 mod cluster;
 mod command;
 mod flux;
@@ -23,6 +24,7 @@ mod stage;
 mod tools;
 mod wait;
 
+pub use cloud_trail::{ACCOUNT, cloud_trail_event};
 pub use cluster::{Cluster, OPERATOR_NAMESPACE, chart};
 pub use command::{Args, Outcome, run, run_with_input};
 pub use flux::{FluxSource, stand_in};

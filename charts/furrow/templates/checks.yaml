@@ -8,6 +8,17 @@
 {{- fail "archiveBucket.region and archiveBucket.prefix need archiveBucket.name" }}
 {{- end }}
 {{- end }}
+{{- with .driftQueue }}
+{{- $queues := .shards | default dict }}
+{{- if or .url $queues }}
+{{- if or (not .url) (ne (keys $queues | sortAlpha | join ",") ($.Values.shards | sortAlpha | join ",")) }}
+{{- fail "set driftQueue.url, and in driftQueue.shards one queue for each name in shards" }}
+{{- end }}
+{{- if le (append (values $queues) .url | uniq | len) (len $queues) }}
+{{- fail "shards must not share a drift queue, because each would take the other's events" }}
+{{- end }}
+{{- end }}
+{{- end }}
 {{- if and .providerMirror.include (not (or .providerMirror.volume .providerMirror.url)) }}
 {{- fail "providerMirror.include needs providerMirror.volume or providerMirror.url" }}
 {{- end }}

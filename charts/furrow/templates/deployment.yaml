@@ -62,6 +62,11 @@ spec:
             {{- with $shard }}
             - --shard={{ . }}
             {{- end }}
+            {{- with .Values.driftQueue }}
+            {{- with ternary .url (get (.shards | default dict) $shard) (empty $shard) }}
+            - {{ print "--drift-queue=" . | quote }}
+            {{- end }}
+            {{- end }}
           env:
             {{- include "furrow.env" . | nindent 12 }}
           {{- with .Values.envFrom }}

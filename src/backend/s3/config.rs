@@ -229,7 +229,7 @@ fn endpoints(read: &mut Reader, context: &Context) -> Endpoints {
         s3: choose(0, "S3"),
         dynamodb: choose(1, "DYNAMODB"),
         sts: choose(2, "STS"),
-        ec2: None,
+        ..Endpoints::default()
     }
 }
 

@@ -8,8 +8,8 @@ use super::plan::{Planned, plan};
 use super::session::Preview;
 use crate::api::{REPOSITORY, WorkspaceSpec};
 use crate::engine::PlanMode;
-use crate::kubectl::Error;
 use crate::kubectl::cluster::Cluster;
+use crate::kubectl::{Error, terminal};
 use crate::workspace::references::{self, Kind, Reference};
 use crate::workspace::speculation::{Commands, Member, PlannedOutputs, Speculation, plan_stack};
 
@@ -100,6 +100,13 @@ impl<'a> Stack<'a> {
                 let is_managed = live.meta().labels.iter().any(|it| it.contains_key(REPOSITORY));
                 if is_managed && folder.is_some_and(|it| !it.exists()) {
                     (known.checkout, known.mode) = (None, PlanMode::Destroy);
+                    if known.is_chosen {
+                        terminal::note(format_args!(
+                            "The checkout lacks the folder of {}, so this shows its destroy. If the \
+                             folder was renamed, the Workspace moves along instead.",
+                            live.name
+                        ));
+                    }
                 }
             }
         }

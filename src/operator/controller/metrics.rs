@@ -118,6 +118,8 @@ fn add_work(registry: &mut Registry, cx: &Context, metrics: &Metrics, queue: &Wo
         sweeps.get_or_create(&vec![("outcome", outcome.into())]).inc_by(count);
     }
     registry.register("sweeps", "Sweeps of the drift watch", sweeps);
+    let help = "Messages of the drift queue, by what came of them";
+    registry.register("drift_events", help, cx.drift_events.counts.clone());
     gauge(
         registry,
         "provider_processes",

@@ -25,16 +25,16 @@ use crate::aws::{Connections, Paces};
 use crate::back_off::BackOff;
 use crate::install::{Installer, own_environment};
 use crate::operator::args::Args;
-use crate::operator::drift::DriftWatch;
+use crate::operator::drift::{DriftEvents, DriftWatch};
 use crate::operator::fleet::{Fleet, Scope, Watched, api};
 use crate::operator::guardrails::{Configured, Policies};
 use crate::operator::leader::shard::Shard;
 use crate::operator::leader::{Leadership, ShardLeases};
 use crate::operator::reconcile::Context;
 use crate::operator::report::Archive;
-use crate::operator::repository;
 use crate::operator::state::{RetainedNotices, StateServices};
 use crate::operator::storage::{BlobStore, Journals, Records};
+use crate::operator::{notifications, repository};
 use crate::provider::{Limits, Pool, Wait};
 use crate::sandbox::Sandbox;
 use crate::workspace::grants::{DefaultPolicy, Grants};
@@ -77,7 +77,9 @@ pub async fn lead(
     };
     let background = async {
         let releasing = orphans::keep_releasing(&runner);
-        tokio::join!(ready, releasing, cx.drift_watch.run(), repository::run(cx).boxed_local())
+        let drift = async { tokio::join!(cx.drift_watch.run(), cx.drift_events.run()) };
+        let kinds = async { tokio::join!(repository::run(cx), notifications::run(cx)) };
+        tokio::join!(ready, releasing, drift.boxed_local(), kinds.boxed_local())
     };
     tokio::join!(stop.run_until_cancelled(background), watch::run(&runner, feeds));
     process.role.send_replace(Role::Standby);
@@ -214,6 +216,11 @@ fn context(
             process.policies.clone(),
         ),
         archive: Archive::new(args, connections.ambient()),
+        drift_events: DriftEvents::new(
+            args.drift_queue.clone(),
+            connections.ambient(),
+            fleet.clone(),
+        ),
         connections,
         drift_watch: DriftWatch::new(args.drift_watch, fleet.clone(), paces),
         fleet,

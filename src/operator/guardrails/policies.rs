@@ -11,6 +11,7 @@ use crate::api::{Failure, Guarded, NamespacedRef, PlanPolicy, PlanPolicySpec};
 use crate::policy::cluster::{self, NAMESPACE_NAME};
 use crate::policy::{ConfigMaps, Judge, Labels, Policy, TIME_LIMIT, Target, select};
 use crate::workspace::blocking;
+use crate::workspace::digest::Digest;
 use crate::workspace::redact::Redactor;
 
 pub struct Policies {
@@ -70,6 +71,16 @@ impl Policies {
         }
         let policies = select(all.iter().map(|entry| &entry.policy), &target);
         Ok(Judge { policies, target, redactor: Redactor::default(), time_limit: TIME_LIMIT })
+    }
+
+    /// It changes whenever any policy does.
+    pub async fn digest(&self) -> Result<String, Failure> {
+        let mut digest = Digest::new("", "policies");
+        digest.json(&Vec::from_iter(self.configured.iter()));
+        for Entry { sources, .. } in self.read().await? {
+            digest.json(&(sources.name, sources.version, Vec::from_iter(sources.config_maps)));
+        }
+        Ok(digest.finish())
     }
 
     /// Tells the registry that a ConfigMap has changed, whether or not a policy names it.

@@ -102,7 +102,7 @@ pub async fn apply(
         }
     }
     let state = stored?;
-    settle::watch_for_drift(run, desired, &state, true);
+    settle::watch_for_drift(run, desired, &state, true).await;
     if let Some(failure) = failure {
         record.last_failure = Some(shorten(&redactor.text(&failure.message), MAX_MESSAGE));
         report.found.retry_in = Some(review::back_off(run, record, desired));
@@ -217,7 +217,9 @@ async fn begin(
             if !run.namespace_is_terminating {
                 record.pending_creates.clear();
             }
-            merges::spend(run, record);
+            if review.plan.needs_apply() && !review.is_drift {
+                merges::spend(run, record);
+            }
             // What half an edit leaves behind is no drift, even if the edit is then taken back.
             record.settled_inputs.take_if(|_| !review.is_drift);
             review.replacements.keys().for_each(|id| requests::mark_handled(record, &run.spec, id));
@@ -225,6 +227,7 @@ async fn begin(
         .await?;
     report.found.applied = true;
     (run.terms.on_apply)();
+    run.cx.drift_events.begin_apply(&run.path);
     let each = shown.changes.iter().map(|it| format!("{:?} {}", it.action, it.address));
     let message = format!("Applying {}. {}", shown.summary, listed(each));
     run.events.announce(false, Reason::Applying, message.trim_end()).await;

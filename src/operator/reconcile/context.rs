@@ -9,28 +9,22 @@ use prometheus_client::metrics::counter::Counter;
 use tokio_util::sync::CancellationToken;
 
 use super::standings::Standings;
-use crate::api::Failure;
 use crate::aws::Connections;
-use crate::config::Config;
-use crate::engine::Plan;
 use crate::install::Installer;
 use crate::operator::args::Args;
-use crate::operator::drift::DriftWatch;
+use crate::operator::drift::{DriftEvents, DriftWatch};
 use crate::operator::fleet::{Fleet, Watched, path_of, reference_to};
-use crate::operator::guardrails::{Policies, Subject};
+use crate::operator::guardrails::Policies;
 use crate::operator::leader::Leadership;
 use crate::operator::leader::shard::shard_of;
 use crate::operator::report::{Archive, Memory};
 use crate::operator::state::StateServices;
 use crate::operator::storage::{BlobStore, Ledgers, Records};
-use crate::policy::{Judge, Judgement};
 use crate::provider::Pool;
 use crate::sandbox;
 use crate::workspace::blocking;
-use crate::workspace::causes::Attribution;
 use crate::workspace::digest::short_digest;
 use crate::workspace::location::DefaultBackend;
-use crate::workspace::redact::Redactor;
 use crate::workspace::tenancy::Tenancies;
 
 pub struct Context {
@@ -53,6 +47,7 @@ pub struct Context {
     pub archive: Archive,
     pub state_services: Arc<StateServices>,
     pub drift_watch: DriftWatch,
+    pub drift_events: DriftEvents,
     pub standings: Standings,
     pub pull_request_plans: Counter,
     /// What each Workspace's last run has left for the next, by UID.
@@ -66,23 +61,6 @@ pub struct Context {
 }
 
 impl Context {
-    /// What the PlanPolicies say of a plan that is not going to be applied, such as a pull request's.
-    /// `redactor` must know the Secrets that the plan and its state hold.
-    pub async fn judge(
-        &self,
-        workspace: Subject<'_>,
-        plan: Arc<Plan>,
-        config: Arc<Config>,
-        attribution: Attribution,
-        redactor: Redactor,
-    ) -> Result<Judgement, Failure> {
-        if !plan.needs_apply() {
-            return Ok(Judgement::default());
-        }
-        let judge = Judge { redactor, ..self.policies.judge_of(workspace).await? };
-        Ok(blocking(move || judge.plan(&plan, &config, &|it| attribution.causes_of(it))).await)
-    }
-
     /// The path is short, because ssh and Ansible make sockets under it.
     pub fn directory_of(&self, workspace: &Watched) -> PathBuf {
         let namespace = workspace.namespace().unwrap_or_default();
@@ -110,8 +88,13 @@ impl Context {
         self.memories().remove(&workspace.uid().unwrap_or_default());
         self.fleet.follow(&path, Default::default());
         self.fleet.take_wakes(&path);
-        self.drift_watch.unsubscribe(&path);
+        self.stop_watching_for_drift(&path);
         self.standings.set(&self.fleet, &reference_to(workspace), None);
+    }
+
+    pub fn stop_watching_for_drift(&self, path: &str) {
+        self.drift_watch.unsubscribe(path);
+        self.drift_events.unsubscribe(path);
     }
 
     pub fn memories(&self) -> MutexGuard<'_, HashMap<String, Memory>> {

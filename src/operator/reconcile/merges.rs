@@ -3,13 +3,15 @@
 //! A merge stays open for a Workspace until that has nothing left to apply. While one that concerns it
 //! is open, a plan must equal the one that was reviewed, or wait for an approval of its own.
 
+use kube::ResourceExt;
+
 use super::dependencies;
 use super::gate::Vouching;
 use super::run::Run;
 use crate::api::{MergedPullRequest, REPOSITORY};
 use crate::engine::Plan;
 use crate::operator::report::Hold;
-use crate::operator::storage::{Ledger, Merge, Origin, Record};
+use crate::operator::storage::{Ledger, Merge, Record};
 use crate::policy::{PullRequestReviews, Review};
 use crate::workspace::blocking;
 use crate::workspace::load::Loaded;
@@ -86,47 +88,39 @@ impl Merges {
             true => "\nIt follows commits that cannot be traced to their pull requests".into(),
             false => format!("\nIt follows the merge of {numbers}"),
         };
-        let shown =
-            self.0.iter().filter_map(|merge| Some((merge.order, merge.reviewed.get(name)?)));
-        let (unspent, spent): (Vec<_>, Vec<_>) = shown.partition(|it| it.0 > record.merges.spent);
-        let differences: Option<Vec<_>> =
-            unspent.iter().map(|(_, it)| it.difference(plan)).collect();
-        match differences.as_ref().map(|all| all.last()) {
-            None => (Vouching::Reviewed, String::new()),
-            Some(Some(address)) => {
-                more += &format!(
-                    ". The first difference is at {}",
-                    run.events.redactor.address(address)
-                );
-                held(Hold::DiffersFromReview, more)
-            }
-            Some(None) if spent.is_empty() => held(Hold::NotReviewed, more),
-            Some(None) => held(Hold::ReviewSpent, more),
+        let latest = self.latest(name);
+        match latest.and_then(|merge| Some((merge, merge.reviewed.get(name)?))) {
+            None => held(Hold::NotReviewed, more),
+            Some((merge, _)) if is_spent(run, record, merge) => held(Hold::ReviewSpent, more),
+            Some((_, reviewed)) => match reviewed.difference(plan) {
+                None => (Vouching::Reviewed, String::new()),
+                Some(address) => {
+                    let address = run.events.redactor.address(&address);
+                    more += &format!(". The first difference is at {address}");
+                    held(Hold::DiffersFromReview, more)
+                }
+            },
         }
     }
 
-    /// The reviews of the last pull request that showed `plan`, and that has not had its apply.
-    pub fn reviews(
-        &self,
-        run: &Run<'_>,
-        record: &Record,
-        plan: &Plan,
-    ) -> Option<PullRequestReviews> {
-        let name = &run.membership.as_ref()?.name;
-        let showed_it = |merge: &&Merge| {
-            merge.order > record.merges.spent
-                && merge.reviewed.get(name).is_some_and(|it| it.difference(plan).is_none())
-        };
-        let origin = self.0.iter().rfind(showed_it)?.origin.as_ref()?;
+    /// The reviews of the pull request that vouches for the plan.
+    pub fn reviews(&self, run: &Run<'_>) -> Option<PullRequestReviews> {
+        let origin = self.latest(&run.membership.as_ref()?.name)?.origin.as_ref()?;
         let reviews = origin.reviewers.iter();
         Some(PullRequestReviews {
-            repository: repository_of(origin)?,
-            author: String::new(),
+            repository: origin.repository.clone(),
+            author: origin.author.clone(),
             plan_posted_at: origin.posted_at?,
             reviews: reviews
                 .map(|it| Review { reviewer: it.name.clone(), approved_at: it.approved_at })
                 .collect(),
         })
+    }
+
+    /// The one merge whose review can count. An earlier plan may look equal and yet not be, because a
+    /// later merge can have changed a value that was unknown in it.
+    fn latest(&self, name: &str) -> Option<&Merge> {
+        self.0.iter().rfind(|merge| !merge.bystanders.contains(name)).or(self.0.last())
     }
 
     /// Records that a plan with this `summary` has carried them out.
@@ -144,11 +138,27 @@ pub fn spend(run: &Run<'_>, record: &mut Record) {
 }
 
 /// Closes the open merges, after a plan in which nobody has asked for anything. They stay open while
-/// an upstream is behind, because its apply may still bring this Workspace something to do.
+/// an upstream has yet to carry one out, because that may still bring this Workspace something to do.
 pub fn settle_if_upstreams_have(run: &Run<'_>, record: &mut Record, revision: &str) {
-    let is_any_open = ledger_of(run)
-        .is_some_and(|(name, it)| it.merges_after(name, record.merges.settled).next().is_some());
-    if is_any_open && dependencies::blocker(run, record, Some(revision)).is_none() {
+    let Some((name, ledger)) = ledger_of(run) else { return };
+    let open = Vec::from_iter(ledger.merges_after(name, record.merges.settled));
+    let is_behind = |path: &String| {
+        let (cx, sibling) = (run.cx, path.strip_prefix(&format!("{}/", run.namespace)));
+        let uid = cx.fleet.get(path).and_then(|it| it.uid()).unwrap_or_default();
+        let settled = cx.records.peek(&uid, |it| it.merges.settled).unwrap_or_default();
+        let is_listed = |merge: &Merge, name| {
+            merge.workspaces.contains(name)
+                && ledger.members.get(name).is_some_and(|it| !it.is_removed)
+        };
+        // This plan was made from the outputs before such an apply.
+        cx.standings.get(path).is_some_and(|it| it.applied_at > Some(run.began))
+            || sibling
+                .is_some_and(|name| open.iter().any(|it| it.order > settled && is_listed(it, name)))
+    };
+    if !open.is_empty()
+        && !record.upstreams.iter().any(is_behind)
+        && dependencies::blocker(run, record, Some(revision)).is_none()
+    {
         settle(run, record);
     }
 }
@@ -162,11 +172,13 @@ pub fn await_a_plan(run: &Run<'_>, record: &Record) -> bool {
     })
 }
 
-/// `HOST/PATH` of the repository whose reviews `origin` has.
-fn repository_of(origin: &Origin) -> Option<String> {
-    let (_, page) = origin.url.split_once("://")?;
-    let ends = ["/-/merge_requests/", "/pulls/", "/pull/"];
-    ends.iter().find_map(|end| Some(page.rsplit_once(end)?.0.to_owned()))
+/// Whether the review of `merge` has had its one apply, or may have had it.
+fn is_spent(run: &Run<'_>, record: &Record, merge: &Merge) -> bool {
+    let member = ledger_of(run).and_then(|(name, ledger)| ledger.members.get(name));
+    merge.order <= record.merges.spent
+        || member.is_none_or(|it| {
+            merge.order <= it.remade_after || it.uid.as_ref().is_some_and(|uid| *uid != run.uid)
+        })
 }
 
 fn settle(run: &Run<'_>, record: &mut Record) {

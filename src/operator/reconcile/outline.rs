@@ -278,7 +278,6 @@ async fn converge(
     };
     let desired = inputs::prepare(run, &mut session.record, loaded, &state).await?;
     let mut reviewed = review(run, &mut session.record, report, &desired, &handle, state).await?;
-    settle::watch_for_drift(run, &desired, &reviewed.state, false);
     if let Some(outcome) = reviewed.outcome.take() {
         return settle::without_apply(
             run,
@@ -345,9 +344,7 @@ async fn check_only(
 ) {
     let checking = async {
         let desired = inputs::prepare(run, &mut session.record, loaded, &state).await?;
-        let reviewed = review(run, &mut session.record, report, &desired, handle, state).await?;
-        settle::watch_for_drift(run, &desired, &reviewed.state, false);
-        Ok::<_, Failure>(())
+        review(run, &mut session.record, report, &desired, handle, state).await.map(drop)
     };
     if let Err(failure) = checking.await {
         run.events.log.say(&run.events.redactor.text(&failure.message));
@@ -403,7 +400,7 @@ async fn conclude(
     let (Report { mut status, found, .. }, path) = (report, path_of(workspace));
     // Such a Workspace runs again by itself or when somebody acts, and may have lost its rights.
     if matches!(outcome, Outcome::Failed(_) | Outcome::Suspended) {
-        cx.drift_watch.unsubscribe(&path);
+        cx.stop_watching_for_drift(&path);
     }
     let (retry_in, exchange) = (found.retry_in, found.exchange.clone());
     let (footprint, has_applied) = (found.footprint.clone(), found.applied);

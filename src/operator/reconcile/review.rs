@@ -14,7 +14,7 @@ use super::inputs::Desired;
 use super::merges::{self, Merges};
 use super::run::{Report, Run};
 use super::settled_inputs::{self, Evidence};
-use super::{dependencies, destroy_inputs, remote_states, waiting};
+use super::{dependencies, destroy_inputs, remote_states, settle, waiting};
 use crate::api::{Cause, Failure, Reason};
 use crate::back_off::{BackOff, jittered};
 use crate::backend::Store;
@@ -143,6 +143,9 @@ pub async fn review(
     {
         review.outcome = Some(Outcome::InSync);
     }
+    settle::watch_for_drift(run, desired, &review.state, false).await;
+    let drifted = review.check.drift.as_deref_mut().unwrap_or_default();
+    run.cx.drift_events.name_authors(&run.path, run.began, drifted);
     (report.found.check, report.found.plan) =
         (Some(review.check.clone()), Some(review.examined.clone()));
     Ok(review)
@@ -228,7 +231,7 @@ async fn judge(
     };
     clearance.facts = facts;
     if vouching == Vouching::Reviewed {
-        clearance.reviews = review.merges.reviews(run, record, plan);
+        clearance.reviews = review.merges.reviews(run);
     }
     let (clearance, shown) = (review.clearance.insert(clearance), &mut review.check.plan);
     shown.policy_results = clearance.judgement.shown().to_vec();

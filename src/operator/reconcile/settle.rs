@@ -107,10 +107,11 @@ pub async fn publish_outputs(
 }
 
 /// Has the objects of `state` watched for drift, in place of those that earlier runs found.
-pub fn watch_for_drift(run: &Run<'_>, desired: &Desired, state: &State, has_applied: bool) {
+pub async fn watch_for_drift(run: &Run<'_>, desired: &Desired, state: &State, has_applied: bool) {
     if let Some(tenancy) = desired.prepared.loaded.rights.tenancy() {
         let subscriber =
             Subscriber { path: &run.path, tenancy, checked_at: run.began, has_applied };
         run.cx.drift_watch.subscribe(subscriber, state);
+        run.cx.drift_events.subscribe(&subscriber, state, &run.events.redactor).await;
     }
 }

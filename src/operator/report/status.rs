@@ -249,9 +249,18 @@ fn record_check(status: &mut WorkspaceStatus, at: Moment, check: Check, applied:
         None => status.conditions.retain(|it| it.type_ != UNSTABLE),
     }
     at.set(&mut status.conditions, DRIFTED, Some(drifted), reason, &message);
-    let since = status.drift.take().filter(|_| was_drifted).map(|drift| drift.detected_at);
-    let detected_at = since.unwrap_or(Time(at.now));
-    status.drift = check.drift.map(|resources| DriftStatus { detected_at, resources });
+    let before = status.drift.take().filter(|_| was_drifted);
+    status.drift = check.drift.map(|mut resources| {
+        let Some(before) = before else {
+            return DriftStatus { detected_at: Time(at.now), resources };
+        };
+        // A restart forgets the events, and so only the status still knows who made this drift.
+        for change in resources.iter_mut().filter(|it| it.changed_by.is_none()) {
+            let same = before.resources.iter().find(|it| it.address == change.address);
+            change.changed_by = same.and_then(|it| it.changed_by.clone());
+        }
+        DriftStatus { resources, ..before }
+    });
     status.plan = Some(check.plan);
     status.last_checked_at = Some(Time(at.now));
 }
@@ -304,8 +313,15 @@ mod tests {
 
     fn checked(drifted: bool) -> Findings {
         let (address, action) = ("aws_vpc.main".into(), ChangeAction::Update);
-        let drift = drifted
-            .then(|| vec![ResourceChange { address, action, attributes: vec![], causes: vec![] }]);
+        let drift = drifted.then(|| {
+            vec![ResourceChange {
+                address,
+                action,
+                attributes: vec![],
+                causes: vec![],
+                changed_by: None,
+            }]
+        });
         let plan = PlanStatus { id: Some("abc".into()), ..PlanStatus::default() };
         Findings { check: Some(Check { plan, drift, unstable: None }), ..Findings::default() }
     }

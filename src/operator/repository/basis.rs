@@ -1,4 +1,4 @@
-//! Tells when a pull request has to be planned again: its head, its base or a state has moved.
+//! Tells when a pull request has to be planned again: its head, its base, a state or a policy has moved.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,8 @@ use crate::workspace::digest::Digest;
 
 /// How the Repository's Workspaces stand at one moment.
 pub struct States {
-    /// A digest of what they all read, which decides which of them a pull request affects.
+    /// A digest of what they all read, which decides which of them a pull request affects, and of the
+    /// policies.
     reads: String,
     /// The generation and the state of each, by its path.
     states: BTreeMap<String, Value>,
@@ -29,6 +30,7 @@ impl States {
             let live = live.map(|it| (it.meta().generation, it.status::<WorkspaceStatus>().state));
             states.insert(managed.path_of(name), json!(live));
         }
+        reads.add(managed.cx.policies.digest().await?);
         Ok(Self { reads: reads.finish(), states })
     }
 

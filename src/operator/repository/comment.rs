@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use crate::api::{PolicyResult, RuleAction};
 use crate::workspace::markdown::{Diff, append_folded, code, plain};
 use crate::workspace::speculation::ShownPlan;
 use crate::workspace::text::shorten;
@@ -91,6 +92,7 @@ pub fn summary(entries: &[Entry]) -> String {
         parts.push(format!("{} to add, {} to change, {} to destroy", sum(0), sum(1), sum(2)));
     }
     for (count, what) in [
+        (count(|it| it.has(RuleAction::Deny)), "denied by policy"),
         (count(|it| matches!(it, Finding::Failed(_))), "failed"),
         (count(|it| matches!(it, Finding::NotYet(_))), "cannot be planned yet"),
     ] {
@@ -190,12 +192,12 @@ impl Entry {
         Some([status.add, status.change, status.destroy])
     }
 
-    /// Destructive plans come first, and those without changes last.
+    /// Destructive plans come first, then what stands in the merge's way. Those without changes are last.
     fn rank(&self) -> u8 {
         match &self.finding {
             Finding::Planned(plan) if plan.status.destroy > 0 => 0,
-            Finding::Failed(_) => 1,
-            Finding::NotYet(_) => 2,
+            it if it.is_failure() => 1,
+            Finding::Failed(_) | Finding::NotYet(_) => 2,
             Finding::Planned(plan) => 3 + u8::from(plan.listing.is_empty()),
         }
     }
@@ -217,7 +219,26 @@ impl Entry {
         };
         is_same
             && self.withheld == other.withheld
+            && self.finding.policy_results() == other.finding.policy_results()
             && (self.role == Role::Removed) == (other.role == Role::Removed)
+    }
+}
+
+impl Finding {
+    /// Whether the pull request should not be merged as it is.
+    pub fn is_failure(&self) -> bool {
+        matches!(self, Self::Failed(_)) || self.has(RuleAction::Deny)
+    }
+
+    fn policy_results(&self) -> &[PolicyResult] {
+        match self {
+            Self::Planned(plan) => &plan.status.policy_results,
+            _ => &[],
+        }
+    }
+
+    fn has(&self, action: RuleAction) -> bool {
+        self.policy_results().iter().any(|it| it.action == action)
     }
 }
 
@@ -230,7 +251,7 @@ impl MergeResult {
     fn in_words(&self) -> String {
         match self {
             Self::Waiting => "waiting".into(),
-            Self::Held(_) => "**held** for approval".into(),
+            Self::Held(_) => "**held**".into(),
             Self::Failed(_) => "**failed**".into(),
             Self::Applied(summary) => format!("applied: {}", plain(summary)),
             Self::NothingToApply => "nothing to apply".into(),
@@ -260,7 +281,12 @@ fn table_of_plans(entries: &[&Entry], room: usize) -> String {
             Finding::Planned(plan) => Some(format!("{} from drift", plan.drifted)),
             _ => Some(format!("**{}**", entry.in_words())),
         };
-        let remarks = Vec::from_iter(role.into_iter().chain(remark)).join(", ");
+        let verdict = entry.finding.policy_results().first().map(|it| match it.action {
+            RuleAction::Deny => "**denied by policy**".into(),
+            RuleAction::RequireApproval => "a policy asks for an approval".into(),
+            RuleAction::Warn => "a policy warns".into(),
+        });
+        let remarks = Vec::from_iter(role.into_iter().chain(remark).chain(verdict)).join(", ");
         format!("| {} | {counts} | {remarks} |\n", code(&entry.name))
     };
     let heading = "| Workspace | add | change | destroy | |\n| --- | --: | --: | --: | --- |\n";
@@ -306,6 +332,10 @@ fn section(group: &[&Entry]) -> String {
         text += &format!(
             "Pull requests do not get these Secrets, so what comes of them is unknown here: {names}.\n\n"
         );
+    }
+    if let results @ [_, ..] = first.finding.policy_results() {
+        let lines = Vec::from_iter(results.iter().map(|it| format!("{:?}: {it}", it.action)));
+        text += &format!("The policies say:\n\n{}\n", fenced(&lines.join("\n")));
     }
     text + &match &first.finding {
         Finding::Planned(plan) => Diff::new(&plan.listing).fenced(),

@@ -129,19 +129,11 @@ impl<'a> Managed<'a> {
         self.cx.records.peek(&self.workspace(name)?.uid()?, read)
     }
 
-    /// Fails unless this process may still write for the Repository.
-    pub async fn check_leadership(&self) -> Result<(), Failure> {
-        match self.cx.leadership.is_held().await {
-            true => Ok(()),
-            false => Err(Reason::ClusterFailed.because("this operator is no longer the leader")),
-        }
-    }
-
     pub async fn update_ledger(
         &self,
         edit: impl FnOnce(&mut Ledger),
     ) -> Result<Arc<Ledger>, Failure> {
-        self.check_leadership().await?;
+        self.cx.leadership.check().await?;
         self.ledger.update(edit).await
     }
 

@@ -16,8 +16,8 @@ pub type Members = BTreeMap<String, Member>;
 /// What the cluster has in the Repository's namespace.
 #[derive(Default)]
 pub struct Neighbours {
-    /// The names of all its Workspaces.
-    pub names: BTreeSet<String>,
+    /// The UIDs of all its Workspaces, by name.
+    pub uids: BTreeMap<String, String>,
     /// Those that this Repository does not manage.
     pub foreign: BTreeSet<String>,
     /// Those among the foreign ones that run this repository, by their path and Terraform workspace.
@@ -50,7 +50,7 @@ pub fn assign(
     // A Workspace may have been released, and a removed one deleted.
     members.retain(|name, member| {
         !neighbours.foreign.contains(name)
-            && (!member.is_removed || neighbours.names.contains(name))
+            && (!member.is_removed || neighbours.uids.contains_key(name))
     });
     let by_folder = members.iter().map(|(name, it)| ((&it.path, &it.variant), name));
     let by_folder = BTreeMap::from_iter(by_folder);
@@ -83,14 +83,24 @@ pub fn assign(
 
     members.iter_mut().filter(|it| gone.contains_key(it.0)).for_each(|it| it.1.is_removed = true);
     for (name, found) in &wanted {
-        // The merge that removed a folder has no say once the folder is back.
-        let staying = members.get(name).filter(|it| !it.is_removed);
-        let joined_after = staying.map_or(sighting.last_merge, |it| it.joined_after);
-        let Found { path, variant, state, sketch, .. } = found.clone();
-        let last_found = Some(sighting.commit.into());
-        let member =
-            Member { path, variant, state, sketch, last_found, is_removed: false, joined_after };
-        members.insert(name.clone(), member);
+        let new = || Member { joined_after: sighting.last_merge, ..Member::default() };
+        let member = members.entry(name.clone()).or_insert_with(new);
+        Found {
+            path: member.path,
+            variant: member.variant,
+            state: member.state,
+            sketch: member.sketch,
+            ..
+        } = found.clone();
+        (member.last_found, member.is_removed) = (Some(sighting.commit.into()), false);
+    }
+    for (name, member) in &mut members {
+        let uid = neighbours.uids.get(name);
+        if uid.is_some_and(|uid| {
+            member.uid.replace(uid.clone()).is_some_and(|earlier| earlier != *uid)
+        }) {
+            member.remade_after = sighting.last_merge;
+        }
     }
     follow_renames(&mut wanted, neighbours);
     Assignment { members, wanted, skipped }
@@ -112,7 +122,7 @@ fn renames<'a>(gone: &Members, new: &[&'a Found]) -> Vec<(String, &'a Found)> {
         let same_parts = common(&mut old.path.rsplit('/').zip(new.path.rsplit('/')))
             + common(&mut old.path.split('/').zip(new.path.split('/')));
         let rank = (has_same_state, old.variant == new.variant, likeness, same_parts);
-        (has_same_state || !old.is_removed && likeness >= RENAMED_FROM).then_some((rank, name, at))
+        (has_same_state || likeness >= RENAMED_FROM).then_some((rank, name, at))
     }));
     pairs.sort_by_key(|(rank, ..)| std::cmp::Reverse(*rank));
     let (mut names, mut folders) = (BTreeSet::new(), BTreeSet::new());
@@ -154,7 +164,7 @@ fn name_for(
 /// A template names other Workspaces by their folders. Where one has kept the name of an earlier
 /// folder, this puts that in.
 fn follow_renames(wanted: &mut BTreeMap<String, Found>, neighbours: &Neighbours) {
-    let is_free = |name: &String| !wanted.contains_key(name) && !neighbours.names.contains(name);
+    let is_free = |name: &String| !wanted.contains_key(name) && !neighbours.uids.contains_key(name);
     let kept = wanted.iter().filter(|(_, found)| is_free(&found.name));
     let kept = BTreeMap::from_iter(kept.map(|(name, found)| (found.name.clone(), name.clone())));
     for (field, entries) in wanted.values_mut().flat_map(|found| &mut found.spec) {
@@ -198,7 +208,11 @@ mod tests {
                 sketch: Sketch::of(lines.split(' ')),
             });
             let neighbours = Neighbours {
-                names: members.keys().cloned().chain(["mine".into()]).collect(),
+                uids: members
+                    .keys()
+                    .chain([&"mine".into()])
+                    .map(|it| (it.clone(), "1".into()))
+                    .collect(),
                 foreign: ["mine".into()].into(),
                 by_folder: [(("own".into(), "default".into()), "mine".into())].into(),
             };
@@ -231,10 +245,7 @@ mod tests {
             ),
             (&[&[old], &[other]], "old removed after 0; other at other"),
             (&[&[old], &[other], &[old, other]], "old at old; other at other"),
-            (
-                &[&[old], &[other], &[("copy", None, "a b c"), other]],
-                "copy at copy; old removed after 0; other at other",
-            ),
+            (&[&[old], &[other], &[("copy", None, "a b c"), other]], "old at copy; other at other"),
             (&[&[("broken", None, "a")], &[("new", None, "a")]], "broken at broken; new at new"),
             (
                 &[

@@ -83,7 +83,7 @@ pub async fn write_comment(
     if post.comment.as_ref().is_some_and(|(_, written)| *written == digest) {
         return Ok(None);
     }
-    managed.check_leadership().await?;
+    managed.cx.leadership.check().await?;
     let (known, marker) =
         (post.comment.as_ref().map(|it| it.0), comment::marker(&managed.path_of(&managed.name)));
     let written = forge.write_comment(number, known, &marker, text).await.map_err(forge_failed)?;
@@ -108,7 +108,7 @@ pub async fn set_status(
         description: description.into(),
         url: Some(open.url.clone()),
     };
-    managed.check_leadership().await?;
+    managed.cx.leadership.check().await?;
     forge.set_status(&open.head, &status).await.map_err(forge_failed)?;
     managed.posts.lock().await.update(open.number, |post| post.status = digest).await.map(drop)
 }

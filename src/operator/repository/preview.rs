@@ -9,7 +9,7 @@ use super::managed::{Managed, PLANS_AT_ONCE};
 use super::members::{Assignment, Members, Sighting, assign};
 use super::posts::Preview;
 use super::source::{Snapshot, discover_in};
-use super::speculative_plan::{Speculated, Subject, speculate};
+use super::speculative_plan::{Limits, Speculated, Subject, speculate};
 use super::workspaces;
 use crate::api::{Failure, Reason};
 use crate::engine::PlanMode;
@@ -61,6 +61,7 @@ pub async fn preview(
     let before = assign_in(managed, &members, &base.discovery, &base.top());
     let after = assign_in(managed, &before.members, &discovery, &top);
 
+    let limits = &Limits::of(managed, &Vec::from_iter(before.wanted.values().cloned()));
     let candidates = candidates(managed, &before, &after, &trees).await;
     let stack =
         candidates.iter().map(|(name, it)| (managed.path_of(name), member(managed, name, it)));
@@ -71,7 +72,7 @@ pub async fn preview(
             Some(Role::Removed) => (&trees.base, PlanMode::Destroy),
             _ => (&trees.merged, PlanMode::Normal),
         };
-        let subject = Subject { name, found, package, subdir: &base.subdir, mode };
+        let subject = Subject { name, found, package, subdir: &base.subdir, mode, limits };
         let mut planned = speculate(managed, &subject, std::sync::Arc::clone(&speculation)).await;
         let reads =
             planned.reads.take().unwrap_or_else(|| Reads::of_folder(&base.subdir, &found.path));

@@ -10,7 +10,7 @@ use futures::{StreamExt, stream};
 use jiff::{SignedDuration, Timestamp};
 
 use super::basis::States;
-use super::comment::{self, Finding};
+use super::comment;
 use super::managed::{Managed, forge_failed};
 use super::posting::{post_plans, set_status};
 use super::posts::{Post, Preview};
@@ -81,8 +81,8 @@ async fn tend(managed: &Managed<'_>, forge: &dyn Forge, open: &PullRequest) -> R
             return Ok(());
         };
         post_plans(managed, forge, open).await?;
-        let has_failed = preview.obstacle.is_some()
-            || preview.entries.iter().any(|it| matches!(it.finding, Finding::Failed(_)));
+        let has_failed =
+            preview.obstacle.is_some() || preview.entries.iter().any(|it| it.finding.is_failure());
         let state = if has_failed { CommitState::Failure } else { CommitState::Success };
         set_status(managed, forge, open, state, &summary(preview)).await
     };

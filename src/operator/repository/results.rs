@@ -68,7 +68,9 @@ async fn report(
     let results = Results::from_iter(merge.workspaces.iter().map(|name| {
         let earlier = before.results.get(name).cloned();
         let now = || result_of(managed, ledger, merge, name);
-        let result = earlier.clone().filter(MergeResult::is_final).or_else(now).or(earlier);
+        let now =
+            || now().filter(|now| !earlier.as_ref().is_some_and(|it| is_same_failure(it, now)));
+        let result = earlier.clone().filter(MergeResult::is_final).or_else(now).or(earlier.clone());
         (name.clone(), result.unwrap_or(MergeResult::Waiting))
     }));
     let is_final = results.values().all(MergeResult::is_final);
@@ -126,6 +128,8 @@ fn result_of(
     Some(if is(Reason::AwaitingApproval) {
         let approve = format!("kubectl furrow approve --namespace {namespace} {name}");
         MergeResult::Held(format!("{}\n\nTo read it and approve it: {approve}", ready.message))
+    } else if is(Reason::OutsideWindow) || is(Reason::PolicyDenied) {
+        MergeResult::Held(ready.message.clone())
     } else if is(Reason::Planned) {
         MergeResult::NeverApplies
     } else if ready.status == "False" && !is(Reason::DependencyNotReady) {
@@ -133,4 +137,10 @@ fn result_of(
     } else {
         return None;
     })
+}
+
+/// The message of each attempt may have another request id, so only the reasons are compared.
+fn is_same_failure(one: &MergeResult, other: &MergeResult) -> bool {
+    let (MergeResult::Failed(one), MergeResult::Failed(other)) = (one, other) else { return false };
+    one.split(':').next() == other.split(':').next()
 }

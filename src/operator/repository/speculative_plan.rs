@@ -12,10 +12,13 @@ use kube::ResourceExt;
 
 use super::comment::Finding;
 use super::managed::Managed;
+use super::workspaces;
 use crate::api::{Failure, Reason, Source, WorkspaceSpec};
 use crate::engine::{Plan, PlanMode};
+use crate::operator::guardrails;
 use crate::operator::reconcile::{load_settled_inputs, stored_outputs};
 use crate::operator::storage::Record;
+use crate::policy::Judge;
 use crate::sandbox::{self, Reads, SourceDir};
 use crate::state::State;
 use crate::terragrunt::Command;
@@ -45,6 +48,14 @@ pub struct Subject<'a> {
     pub package: &'a Path,
     pub subdir: &'a str,
     pub mode: PlanMode,
+    pub limits: &'a Limits,
+}
+
+/// What the plans of a pull request may have. A placeholder lets a new folder's name choose a Secret, so
+/// this goes by the folders that the branch has.
+pub struct Limits {
+    identities: Vec<serde_json::Value>,
+    objects: BTreeSet<Reference>,
 }
 
 pub struct Speculated {
@@ -121,6 +132,26 @@ pub async fn speculate(
     Speculated { finding, withheld, reviewed, outputs, reads, may_pass }
 }
 
+impl Limits {
+    pub fn of(managed: &Managed<'_>, on_branch: &[Found]) -> Self {
+        let Managed { spec, namespace, .. } = managed;
+        let written = spec.workspaces.iter().map(|rule| &rule.pull_request_credentials);
+        let written = written.chain(spec.pull_requests.iter().map(|it| &it.credentials));
+        let identities = written.chain(on_branch.iter().map(|it| &it.pull_request_credentials));
+        let mut objects = BTreeSet::new();
+        if let Some(settings) = spec.pull_requests.as_ref().filter(|it| it.allow_secrets) {
+            objects = withhold::allowable(
+                &Vec::from_iter(on_branch.iter().map(Found::parsed_spec)),
+                namespace,
+            );
+            for own in spec.webhook.iter().map(|it| &it.secret_ref).chain([&settings.secret_ref]) {
+                objects.remove(&Reference::new(Kind::Secret, namespace, &own.name));
+            }
+        }
+        Self { identities: identities.map(|it| serde_json::json!(it)).collect(), objects }
+    }
+}
+
 impl Attempt<'_> {
     async fn plan(&mut self) -> Result<(ShownPlan, ReviewedPlan, Option<PlannedOutputs>), Failure> {
         let cx = self.managed.cx;
@@ -147,6 +178,7 @@ impl Attempt<'_> {
             false => None,
         };
 
+        let (judge, config) = (self.judge().await?, prepared.engine.config.clone());
         let (loaded, location) = (&prepared.loaded, self.location.clone());
         let surroundings = Surroundings {
             dir: loaded.context.dir.clone(),
@@ -172,16 +204,28 @@ impl Attempt<'_> {
                 &redactor,
                 &grouping,
             );
-            let shown = ShownPlan::new(
+            let mut shown = ShownPlan::new(
                 &plan,
                 &attribution,
                 &explanation,
                 &redactor,
                 shorten(&text, MAX_TEXT),
             );
+            let judgement =
+                Judge { redactor, ..judge }.plan(&plan, &config, &|it| attribution.causes_of(it));
+            shown.status.policy_results = judgement.shown().to_vec();
             (shown, ReviewedPlan::of(&plan), PlannedOutputs::of(&plan, location))
         })
         .await)
+    }
+
+    /// The policies that will select the Workspace after the merge.
+    async fn judge(&self) -> Result<Judge, Failure> {
+        let (managed, name) = (self.managed, self.subject.name);
+        let mut labels = managed.workspace(name).map(|it| it.labels().clone()).unwrap_or_default();
+        labels.extend(workspaces::labels_of(managed, self.subject.found));
+        let subject = guardrails::Subject { namespace: &managed.namespace, name, labels: &labels };
+        managed.cx.policies.judge_of(subject).await
     }
 
     async fn load(&mut self) -> Result<(WorkspaceSpec, Loaded), Failure> {
@@ -207,7 +251,7 @@ impl Attempt<'_> {
     }
 
     async fn inputs(&self) -> Result<Restricted, Failure> {
-        let (Managed { cx, namespace, .. }, Subject { found, subdir, .. }) =
+        let (Managed { cx, namespace, .. }, Subject { found, subdir, limits, .. }) =
             (self.managed, self.subject);
         let Some(identity) = &found.pull_request_credentials else {
             return Err(Reason::InvalidSpec.because(
@@ -216,6 +260,12 @@ impl Attempt<'_> {
                  spec.pullRequests.credentials, or in the rule's pullRequestCredentials.",
             ));
         };
+        if !limits.identities.contains(&serde_json::json!(identity)) {
+            return Err(Reason::NotAllowed.because(
+                "Its path leads to an identity for pull requests that no folder on the branch has, and \
+                 a pull request may not choose one. Give it a rule that names the identity without a placeholder.",
+            ));
+        }
         let spec = WorkspaceSpec {
             source: Source::Inline(Default::default()),
             path: Some(Path::new(subdir).join(&found.path).to_string_lossy().into_owned()),
@@ -228,14 +278,10 @@ impl Attempt<'_> {
                 .objects
                 .extend(fetch::data(&cx.client, &secret).await?.map(|it| (secret.to_string(), it)));
         }
-        let allows_secrets =
-            self.managed.spec.pull_requests.as_ref().is_some_and(|it| it.allow_secrets);
+        let allowance = Allowance { identity, objects: &limits.objects };
         (fetched.outputs, _) = stored_outputs(cx, &spec, namespace).await?;
-        if !allows_secrets {
-            withhold::hide_outputs(&mut fetched.outputs);
-        }
+        withhold::hide_outputs(&mut fetched.outputs, &allowance);
         fetched.outputs.extend(self.speculation.outputs_for(&spec, namespace)?);
-        let allowance = Allowance { identity, allows_secrets };
         withhold::restrict(&spec, namespace, fetched, &allowance, &self.redactor)
     }
 

@@ -133,8 +133,7 @@ fn advance(
         }
     }
 
-    let staying = ledger.members.iter().filter(|(_, member)| !member.is_removed);
-    let settled = staying.map(|(name, member)| {
+    let settled = ledger.members.iter().map(|(name, member)| {
         managed
             .peek(name, |record| record.merges.settled)
             .unwrap_or_default()

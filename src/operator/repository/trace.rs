@@ -133,7 +133,9 @@ async fn describe(
         post.preview.iter().filter(|it| it.head == merged.head).flat_map(|it| &it.entries);
     workspaces
         .extend(previewed.map(|it| it.name.clone()).filter(|name| members.contains_key(name)));
-    add_dependents(managed, members, &mut workspaces);
+    let mut bystanders = &dependents(managed, members, &workspaces) - &workspaces;
+    workspaces.extend(bystanders.iter().cloned());
+    bystanders.retain(|_| shown.is_some());
     let reviewers =
         reviews.into_iter().map(|it| Reviewer { name: it.reviewer, approved_at: it.at });
     let origin = Origin {
@@ -143,9 +145,10 @@ async fn describe(
         posted_at: shown.map(|it| it.at),
         url: merged.url.clone(),
         head: merged.head.clone(),
+        author: merged.author.clone(),
     };
     let reviewed = shown.map(|it| it.plans.clone()).unwrap_or_default();
-    Ok(Merge { origin: Some(origin), files, workspaces, reviewed, ..Merge::default() })
+    Ok(Merge { origin: Some(origin), files, workspaces, bystanders, reviewed, ..Merge::default() })
 }
 
 /// The Workspaces that read any of `files`. One that has yet to plan is taken to read its folder.
@@ -169,9 +172,13 @@ async fn affected(
 }
 
 /// What an upstream's apply brings a dependent to do follows from the merge too.
-fn add_dependents(managed: &Managed<'_>, members: &Members, workspaces: &mut BTreeSet<String>) {
+fn dependents(
+    managed: &Managed<'_>,
+    members: &Members,
+    workspaces: &BTreeSet<String>,
+) -> BTreeSet<String> {
     let paths = BTreeSet::from_iter(workspaces.iter().map(|name| managed.path_of(name)));
     let depends =
         |name: &&String| managed.peek(name, |it| !it.upstreams.is_disjoint(&paths)) == Some(true);
-    workspaces.extend(members.keys().filter(depends).cloned());
+    members.keys().filter(depends).cloned().collect()
 }

@@ -1,25 +1,22 @@
 //! Watches the Repositories, and keeps the loops of this shard's running.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::{AbortHandle, LocalBoxFuture, abortable};
-use futures::stream::{FuturesUnordered, select_all};
+use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
-use kube::runtime::WatchStreamExt;
-use kube::runtime::watcher::{self, Event, watcher};
 use kube::{Resource, ResourceExt};
 
 use super::managed::{Managed, Shared, Watched};
 use super::status::Status;
 use super::{pull_requests, results, sync};
-use crate::api::{
-    REPOSITORY, REQUESTED_AT, Reason, RepositorySpec, SHARD, Source, WorkspaceSpec, answered,
-};
+use crate::api::{REPOSITORY, REQUESTED_AT, Reason, RepositorySpec, SHARD, Source, WorkspaceSpec};
 use crate::forge::is_same_repository;
-use crate::operator::fleet::{api, path_of};
+use crate::operator::fleet::path_of;
+use crate::operator::optional_kind::{self, Change, path};
 use crate::operator::reconcile::Context;
 
 const AFTER_PANIC: Duration = Duration::from_mins(1);
@@ -42,48 +39,16 @@ struct Entry<'a> {
 pub async fn run(cx: &Context) {
     let shared = Shared::new(cx).await;
     let mut known = Known { cx, shared: &shared, all: HashMap::new(), loops: Default::default() };
-    let mut events = select_all(cx.fleet.namespaces().map(|scope| {
-        let events = watcher(api::<Watched>(&cx.client, scope), watcher::Config::default());
-        events.default_backoff().map(move |event| (scope, event)).boxed_local()
-    }));
-    let mut unlisted = HashSet::<_>::from_iter(cx.fleet.namespaces());
-    // The Repositories that the list which is under way has not brought yet.
-    let mut missing = HashSet::new();
+    let mut changes = optional_kind::changes(&cx.client, &cx.fleet);
     cx.fleet.until_listed().await;
     loop {
-        let (scope, event) = tokio::select! {
-            Some(event) = events.next() => event,
-            Some(()) = known.loops.next() => continue,
-        };
-        let is_in_scope = |path: &String| scope.is_none_or(|it| path.split('/').next() == Some(it));
-        match event {
-            Ok(Event::Init) => {
-                missing.extend(known.all.keys().filter(|it| is_in_scope(it)).cloned())
-            }
-            Ok(Event::Apply(object) | Event::InitApply(object)) => {
-                missing.remove(&path(&object));
-                known.apply(object);
-            }
-            Ok(Event::Delete(object)) => known.remove(&path(&object)),
-            Ok(Event::InitDone) => {
-                missing.extract_if(is_in_scope).for_each(|path| known.remove(&path));
-                unlisted.remove(&scope);
-            }
-            Err(watcher::Error::InitialListFailed(it))
-                if answered(&it, 404) || answered(&it, 403) =>
-            {
-                if unlisted.remove(&scope) {
-                    tracing::warn!(
-                        namespace = scope,
-                        "Repositories are off until their definition, which `furrow crds` prints, \
-                         and the right to list them are there: {it}"
-                    );
-                }
-            }
-            Err(error) => tracing::warn!("{}", crate::aws::describe(&error)),
-        }
-        if unlisted.is_empty() {
-            cx.ledgers.listed.cancel();
+        tokio::select! {
+            Some(change) = changes.next() => match change {
+                Change::Applied(object) => known.apply(object),
+                Change::Deleted(object) => known.remove(&path(&object)),
+                Change::Listed => cx.ledgers.listed.cancel(),
+            },
+            Some(()) = known.loops.next() => {}
         }
     }
 }
@@ -91,9 +56,6 @@ pub async fn run(cx: &Context) {
 impl Known<'_> {
     fn apply(&mut self, object: Watched) {
         let (cx, path) = (self.cx, path(&object));
-        if self.all.get(&path).is_some_and(|it| it.object.uid() != object.uid()) {
-            self.remove(&path);
-        }
         let request = object.annotations().get(REQUESTED_AT);
         let before = self.all.get(&path).map(|it| it.object.annotations().get(REQUESTED_AT));
         if before.is_some_and(|before| before != request) {
@@ -170,8 +132,4 @@ fn wake_plain_workspaces(cx: &Context, repository: &Watched) {
             cx.fleet.wake_for_source(&path_of(workspace));
         }
     }
-}
-
-fn path(repository: &Watched) -> String {
-    format!("{}/{}", repository.namespace().unwrap_or_default(), repository.name_any())
 }

@@ -32,7 +32,7 @@ pub fn neighbours(managed: &Managed<'_>, members: &Members) -> Neighbours {
     let mut neighbours = Neighbours::default();
     for workspace in in_namespace(managed) {
         let name = workspace.name_any();
-        neighbours.names.insert(name.clone());
+        neighbours.uids.insert(name.clone(), workspace.uid().unwrap_or_default());
         if has_label(managed, &workspace) && members.contains_key(&name) {
             continue;
         }
@@ -66,9 +66,7 @@ pub fn left_behind(managed: &Managed<'_>) -> Members {
 
 /// Makes the Workspace `name` what `found` asks for.
 pub async fn apply(managed: &Managed<'_>, name: &str, found: &Found) -> Result<(), Failure> {
-    let mut labels = found.labels.clone();
-    labels.insert(REPOSITORY.into(), managed.name.clone());
-    labels.extend(managed.shard.clone().map(|shard| (SHARD.into(), shard)));
+    let labels = labels_of(managed, found);
     let digest = short_digest("template", &json!([labels, found.variant, found.spec]).to_string());
     let mut annotations = BTreeMap::from([(APPLIED, digest.clone())]);
     annotations.extend(found.variant.clone().map(|variant| (VARIANT, variant)));
@@ -136,7 +134,7 @@ async fn patch(
     live: Option<&Watched>,
     mut fields: Value,
 ) -> Result<(), Failure> {
-    managed.check_leadership().await?;
+    managed.cx.leadership.check().await?;
     (fields["apiVersion"], fields["kind"]) =
         (json!(Workspace::api_version(&())), json!(Workspace::kind(&())));
     fields["metadata"]["name"] = name.into();
@@ -184,4 +182,12 @@ fn has_label(managed: &Managed<'_>, workspace: &Watched) -> bool {
 
 fn api(managed: &Managed<'_>) -> Api<Watched> {
     Api::namespaced(managed.cx.client.clone(), &managed.namespace)
+}
+
+/// The labels that the Repository gives the Workspace of `found`.
+pub fn labels_of(managed: &Managed<'_>, found: &Found) -> BTreeMap<String, String> {
+    let mut labels = found.labels.clone();
+    labels.insert(REPOSITORY.into(), managed.name.clone());
+    labels.extend(managed.shard.clone().map(|shard| (SHARD.into(), shard)));
+    labels
 }

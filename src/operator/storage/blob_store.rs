@@ -43,6 +43,8 @@ pub enum Blob {
     Ledger,
     /// What is known of a pull request. The UID is the Repository's, followed by the number.
     PullRequest,
+    /// What a Notification has told, and has yet to send. The UID is its own, followed by any shard.
+    Outbox,
 }
 
 #[derive(Clone)]
@@ -70,6 +72,7 @@ impl Blob {
             Self::Outputs => "outputs",
             Self::Ledger => "ledger",
             Self::PullRequest => "pull-request",
+            Self::Outbox => "outbox",
         };
         format!("furrow-{word}-{uid}")
     }

@@ -65,6 +65,10 @@ pub struct Member {
     pub is_removed: bool,
     /// The merges up to this `order` came before the Workspace did.
     pub joined_after: u64,
+    pub uid: Option<String>,
+    /// The Workspace was deleted and made again after the merges up to this `order`. Its record no
+    /// longer says which of their reviews have had their apply, so none of those counts.
+    pub remade_after: u64,
 }
 
 /// Commits on the branch that need a review behind them.
@@ -79,6 +83,8 @@ pub struct Merge {
     pub files: Option<Vec<String>>,
     /// The Workspaces that it is known to affect, downstream ones included.
     pub workspaces: BTreeSet<String>,
+    /// Those among them that only depend on the others, and that the comment did not list.
+    pub bystanders: BTreeSet<String>,
     /// The plans that the comment showed before the merge, by the Workspace's name.
     pub reviewed: BTreeMap<String, ReviewedPlan>,
     /// The comment says what has become of every Workspace.
@@ -94,6 +100,7 @@ pub struct Origin {
     pub number: u64,
     pub url: String,
     pub head: String,
+    pub author: String,
     pub reviewers: Vec<Reviewer>,
     /// When the reviewed plans were posted, by the forge's clock.
     pub posted_at: Option<Timestamp>,

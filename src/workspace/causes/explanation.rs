@@ -7,7 +7,7 @@ use std::fmt::Write;
 
 use serde::{Deserialize, Serialize};
 
-use crate::api::Cause;
+use crate::api::{Cause, ChangedBy};
 use crate::workspace::text::listed;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -138,6 +138,17 @@ impl Explanation {
     pub fn credit(&mut self, credit: impl Fn(&str) -> Option<String>) {
         for root in &mut self.roots {
             root.text.extend(root.file.as_deref().and_then(&credit).map(|it| format!(", {it}")));
+        }
+    }
+
+    /// Adds to the drift of the object at `address` who has made it.
+    pub fn name_author(&mut self, address: &str, author: &ChangedBy) {
+        let changes = self.changes.iter().filter(|it| it.address == address);
+        let own = changes.flat_map(|it| &it.traces).filter(|it| it.follows.is_none());
+        for at in BTreeSet::from_iter(own.flat_map(|it| &it.roots)) {
+            if let Some(root) = self.roots.get_mut(*at).filter(|it| it.cause == Cause::Drift) {
+                root.text += &format!(", by {author}");
+            }
         }
     }
 

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -72,6 +73,20 @@ impl Folder {
     }
 }
 
+/// As [`Folder::uses`]. A folder that does not parse is taken to use every local `source` in its text, or
+/// one mistake would make a root of each module that only it calls.
+pub fn uses_of(source: &Arc<SourceDir>, dir: &Path) -> BTreeSet<PathBuf> {
+    static SOURCE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"source"?\s*[=:]\s*"(\.\.?/[^"]*)""#).expect("it is valid"));
+    Folder::read(source, dir).map(|folder| folder.uses).unwrap_or_else(|_| {
+        let unit = config::read_file(dir, FILE_NAME, Some(source));
+        let files = config::read_module_files(dir, Some(source)).unwrap_or_default();
+        let files = Vec::from_iter(files.into_iter().chain(unit));
+        let sources = files.iter().flat_map(|file| SOURCE.captures_iter(&file.text));
+        sources.map(|found| clean_path(&dir.join(&found[1]))).collect()
+    })
+}
+
 impl Sketch {
     pub fn of<'a>(lines: impl Iterator<Item = &'a str>) -> Self {
         let lines = lines.map(|line| String::from_iter(line.split_whitespace()));
@@ -84,6 +99,10 @@ impl Sketch {
 
     /// How many lines in a hundred of the shorter configuration the other has too.
     pub fn likeness(&self, other: &Self) -> usize {
+        // Of a folder that was never sampled, any other may be the continuation.
+        if self.0.is_empty() {
+            return 100;
+        }
         // A full sample says nothing of the hashes above its highest.
         let end = |it: &Self| it.0.last().copied().filter(|_| it.0.len() == SKETCH_SIZE);
         let end = end(self).into_iter().chain(end(other)).min().unwrap_or(u32::MAX);

@@ -67,10 +67,8 @@ pub fn discover(name: &str, spec: &RepositorySpec, top: &Path) -> Result<Discove
     let (mut discovery, paths) = (Discovery::default(), folders_with_configuration(top)?);
     // Most repositories need no look at the folders that no rule matches.
     let users = LazyCell::new(|| {
-        let read =
-            paths.iter().filter_map(|it| Some((it, Folder::read(&source, &dir_of(top, it)).ok()?)));
-        let uses =
-            read.flat_map(|(path, folder)| folder.uses.into_iter().map(move |used| (used, path)));
+        let uses = |path| folder::uses_of(&source, &dir_of(top, path)).into_iter();
+        let uses = paths.iter().flat_map(|path| uses(path).map(move |used| (used, path)));
         BTreeMap::<PathBuf, &String>::from_iter(uses)
     });
     for path in &paths {

@@ -67,10 +67,12 @@ fn a_template_that_names_the_state_makes_no_root_of_a_module() {
     let files = [("app/main.tf", call), ("modules/vpc/main.tf", RESOURCE)];
     let rules =
         json!([{"paths": ["**"], "template": {"backend": {"s3": {"key": "{{path}}.tfstate"}}}}]);
-    insta::assert_snapshot!(check(&files, rules, &["backend"]), @r#"
+    insta::assert_snapshot!(check(&files, rules.clone(), &["backend"]), @r#"
     infra-app at app backend={"s3":{"key":"app.tfstate"}}
     skipped modules/vpc: It is no root, because app uses it
     "#);
+    let broken = format!("{call}resource {{");
+    assert!(check(&[("app/main.tf", &broken), files[1]], rules, &[]).contains("app uses it"));
 }
 
 #[test]

@@ -29,7 +29,8 @@ const OTHER_IDENTITY_VARIABLES: [&str; 9] = [
 /// What a Repository lets the plans of its pull requests have.
 pub struct Allowance<'a> {
     pub identity: &'a Credentials,
-    pub allows_secrets: bool,
+    /// The Secrets, and the Workspaces whose hidden outputs, that they may read.
+    pub objects: &'a BTreeSet<Reference>,
 }
 
 /// All that such a plan is loaded from.
@@ -41,9 +42,26 @@ pub struct Restricted {
     pub withheld: BTreeSet<String>,
 }
 
-/// Makes the hidden ones among the stored `outputs` of other Workspaces unknown.
-pub fn hide_outputs(outputs: &mut BTreeMap<String, Outputs>) {
-    for output in outputs.values_mut().flat_map(|it| it.values_mut()) {
+/// What `allowSecrets` allows: all that `specs` take inputs from, but for the Secrets that any of them
+/// logs in with. They are those of the branch, so that no new folder's name can choose another Secret.
+pub fn allowable(specs: &[WorkspaceSpec], namespace: &str) -> BTreeSet<Reference> {
+    let mut objects =
+        BTreeSet::from_iter(specs.iter().flat_map(|it| references::of_inputs(it, namespace)));
+    for spec in specs {
+        let logins = spec.credentials.iter().filter_map(Credentials::secret);
+        let logins = logins.chain(spec.profiles.values().filter_map(Profile::secret));
+        for login in logins.chain(spec.source_credentials.iter().map(|it| &it.secret_ref)) {
+            objects.remove(&Reference::new(Kind::Secret, namespace, &login.name));
+        }
+    }
+    objects
+}
+
+/// Makes the hidden ones among the stored `outputs` of other Workspaces unknown, unless they are allowed.
+pub fn hide_outputs(outputs: &mut BTreeMap<String, Outputs>, allowance: &Allowance<'_>) {
+    let is_withheld = |giver: &String| !allowance.objects.iter().any(|it| it.to_string() == *giver);
+    for output in outputs.iter_mut().filter(|it| is_withheld(it.0)).flat_map(|it| it.1.values_mut())
+    {
         if output.sensitive || output.secret {
             let marks = if output.sensitive { Marks::SENSITIVE } else { Marks::SECRET };
             *output = Output::planned(Value::DYNAMIC.with_marks(marks));
@@ -61,12 +79,8 @@ pub fn restrict(
     redactor: &Redactor,
 ) -> Result<Restricted, Failure> {
     let real = Inputs::new(spec, namespace, &fetched, redactor)?;
-    let own = spec.credentials.iter().filter_map(Credentials::secret);
-    let own = Vec::from_iter(own.chain(spec.profiles.values().filter_map(Profile::secret)));
-    let is_withheld = |object: &Reference| {
-        object.kind == Kind::Secret
-            && (!allowance.allows_secrets || own.iter().any(|it| it.name == object.name))
-    };
+    let is_withheld =
+        |object: &Reference| object.kind == Kind::Secret && !allowance.objects.contains(object);
 
     let mut bare = WorkspaceSpec { credentials: None, profiles: BTreeMap::new(), ..spec.clone() };
     let sources = WorkspaceSpec { source_credentials: Vec::new(), ..bare.clone() };
@@ -246,11 +260,10 @@ mod tests {
         });
         let fetched =
             Fetched { source: Err("".into()), objects: objects.into(), outputs: [].into() };
-        let allowance = Allowance {
-            identity: &serde_json::from_value(secret("reader")).unwrap(),
-            allows_secrets,
-        };
-        let spec = serde_json::from_value(spec).unwrap();
+        let spec: WorkspaceSpec = serde_json::from_value(spec).unwrap();
+        let objects = &allowable(&Vec::from_iter(allows_secrets.then(|| spec.clone())), "shop");
+        let allowance =
+            Allowance { identity: &serde_json::from_value(secret("reader")).unwrap(), objects };
         let Restricted { spec, fetched, inputs, .. } =
             restrict(&spec, "shop", fetched, &allowance, &Redactor::default()).unwrap();
         let variables = inputs.variables.iter().map(|it| match &it.given {

@@ -33,8 +33,8 @@ fn a_removed_folder_stays_until_it_is_destroyed_released_or_back() {
     team.ns.delete("workspace", &workspace("deleted"));
     team.ns.kubectl("label workspace infra-live-released furrow.dev/repository-").ok();
     assert_eq!(reason(&team.ns.ready(&workspace("released"))), "InSync");
-    team.push(&[team.root("back", &saying("again"))]);
-    team.says("back", "again");
+    team.push(&[team.root("back", &saying("one"))]);
+    team.ns.until(&workspace("back"), "InSync");
     let back = team.ns.get("workspace", &workspace("back"));
     assert_eq!(
         (&back["spec"]["source"]["git"]["ref"], &back["spec"]["deletionPolicy"]),

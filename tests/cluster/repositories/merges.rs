@@ -149,3 +149,42 @@ fn a_pull_request_is_planned_as_merged_and_again_when_its_base_or_a_state_moves(
     team.ns.approve_and_wait(&workspace("a"), &held);
     team.comment(number, &["| 0 | 1 | 0 |"]);
 }
+
+#[test]
+fn a_merge_stays_open_downstream_while_its_upstream_is_suspended() {
+    let team = Team::new("repo-suspended");
+    let reading = remote_state("up", &team.key("net"))
+        + &saying("${data.terraform_remote_state.up.outputs.word}");
+    team.start_with(&["net"], team.spec());
+    team.push(&[team.root("app", &reading)]);
+    team.says("app", "one");
+    let number = team.propose("net", "two");
+    team.ns.patch("workspace", &workspace("net"), json!({"spec": {"suspend": true}}));
+    team.ns.status(&workspace("net"), |it| reason(it) == "Suspended");
+    let commit = team.project.merge(number, Method::Merge);
+    team.ns.status(&workspace("app"), |it| text(&it["lastAttemptedRevision"]).ends_with(&commit));
+    team.ns.patch("workspace", &workspace("net"), json!({"spec": {"suspend": false}}));
+    team.comment(number, &["`infra-live-app` | applied", "`infra-live-net` | applied"]);
+}
+
+#[test]
+fn the_comment_has_what_policies_say_and_follows_their_edits() {
+    let team = Team::new("repo-policy");
+    team.start_with(&["a"], team.spec());
+    let number = team.propose("a", "two");
+    let restrict = |action: &str| {
+        let when = "change.after.input == 'two'";
+        let rule = json!({"name": "no-two", "when": when, "action": action, "message": "Ask @ana"});
+        let selector = json!({"matchLabels": {"kubernetes.io/metadata.name": team.ns.name}});
+        let spec = json!({"namespaceSelector": selector, "rules": [rule]});
+        team.ns.object("PlanPolicy", "repo-policy", "spec", spec);
+    };
+    restrict("Warn");
+    team.comment(number, &["a policy warns", "Warn: repo-policy/no-two on terraform_data.x"]);
+    restrict("Deny");
+    assert!(team.commit_status(number, "failure").ends_with("1 denied by policy"));
+    team.comment(number, &["**denied by policy**", "terraform_data.x: Ask @ana\n```"]);
+    team.project.merge(number, Method::Merge);
+    team.comment(number, &["`infra-live-a` | **held**"]);
+    assert_eq!(reason(&team.ns.get("workspace", &workspace("a"))["status"]), "PolicyDenied");
+}

@@ -69,6 +69,23 @@ fn secrets_are_unknown_unless_allowed_and_never_shown() {
 }
 
 #[test]
+fn the_name_of_a_new_folder_chooses_no_secret_and_no_identity() {
+    let team = Team::new("repo-choosing");
+    let (mut spec, by_name) = (team.spec(), json!({"secretRef": {"name": "{{path.basename}}"}}));
+    let mut chosen_identity = Team::rule("live/by-identity/*", json!({}));
+    chosen_identity["pullRequestCredentials"] = by_name.clone();
+    spec["workspaces"] =
+        json!([chosen_identity, Team::rule("live/*", json!({"varsFrom": [by_name]}))]);
+    spec["pullRequests"]["allowSecrets"] = true.into();
+    team.ns.secret("a", json!({"token": "allowed"}));
+    team.start_with(&["a"], spec);
+    let counting =
+        "variable \"token\" {}\nresource \"terraform_data\" \"n\" { count = length(var.token) }";
+    let number = team.open(&[team.root("forge", counting), team.root("by-identity/aws", "")]);
+    team.comment(number, &["`infra-live-forge`: cannot be planned yet", "may not choose one"]);
+}
+
+#[test]
 fn a_plan_runs_no_command_takes_no_lock_and_opens_no_other_workspaces_state() {
     let (team, site, moto) = (Team::new("repo-commands"), Site::plain(), Moto::shared());
     team.ns.grant(json!({"provisioners": true, "providers": ["hashicorp/external"]}));
