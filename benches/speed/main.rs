@@ -6,6 +6,9 @@
 #[path = "../../tests/support/mod.rs"]
 pub mod support;
 
+#[path = "../../tests/engine/embedded.rs"]
+mod embedded;
+
 mod chart;
 mod check;
 mod client;
@@ -14,6 +17,7 @@ mod drift_events;
 mod fleet;
 mod measure;
 mod neighbours;
+mod policy;
 mod pull_request;
 mod scale;
 
@@ -24,7 +28,7 @@ use clap::{Parser, ValueEnum};
 
 #[derive(Parser)]
 struct Line {
-    /// Any of check, module, tags, commit, pull-request, drift-events, neighbours, scale and fleet, and how many instances `scale` should plan
+    /// Any of check, module, tags, commit, pull-request, policy, drift-events, neighbours, scale and fleet, and how many instances `scale` should plan
     #[arg(value_parser = word)]
     words: Vec<Word>,
 
@@ -55,6 +59,7 @@ enum Part {
     Commit,
     PullRequest,
     DriftEvents,
+    Policy,
     Neighbours,
     Scale,
     Fleet,
@@ -87,6 +92,7 @@ fn main() -> ExitCode {
     met.extend(wanted(Part::Commit).then(commit::run));
     met.extend(wanted(Part::PullRequest).then(pull_request::run));
     met.extend(wanted(Part::DriftEvents).then(drift_events::run));
+    met.extend(wanted(Part::Policy).then(policy::run));
     met.extend(wanted(Part::Neighbours).then(neighbours::run));
     met.extend(wanted(Part::Scale).then(|| scale::run(&sizes)));
     met.extend(wanted(Part::Fleet).then(|| fleet::run(line.minutes)));

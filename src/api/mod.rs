@@ -15,6 +15,7 @@ mod repository;
 mod rules;
 mod source;
 mod status;
+mod stray;
 mod workspace;
 
 pub use backend::*;
@@ -28,6 +29,7 @@ pub use reason::{Failure, Reason};
 pub use repository::*;
 pub use source::*;
 pub use status::*;
+pub use stray::stray_field;
 pub use workspace::*;
 
 use kube::CustomResourceExt;

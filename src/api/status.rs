@@ -81,6 +81,9 @@ pub struct PlanStatus {
     /// The first 100 results of the PlanPolicies' rules, the most severe first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub policy_results: Vec<PolicyResult>,
+    /// The names of the first 20 Approvals of this plan that the last run has seen, the latest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub approvals: Vec<String>,
     /// How many more people must approve by name. Absent unless a PlanPolicy holds the plan for that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub missing_approvals: Option<u32>,
@@ -241,7 +244,7 @@ impl WorkspaceStatus {
             (run.approvers, run.window_overridden_by) = (Vec::new(), None);
         }
         if let Some(plan) = &mut self.plan {
-            plan.policy_results.clear();
+            (plan.policy_results, plan.approvals) = Default::default();
             (plan.missing_approvals, plan.window_opens_at) = (None, None);
         }
         let planned = self.plan.iter_mut().flat_map(|plan| &mut plan.changes);

@@ -1,20 +1,32 @@
 //! `approve`. The id that it writes is always that of the plan that it has shown.
 
+use futures::future::{join_all, try_join_all};
+use k8s_openapi::api::authentication::v1::SelfSubjectReview;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::api::ObjectMeta;
+use kube::{Api, Resource, ResourceExt};
 use serde_json::json;
 
-use super::cluster::{Cluster, Named};
+use super::cluster::Cluster;
+use super::control::{Targets, all_of};
 use super::wait::{self, Waiting};
 use super::workspace::Workspace;
 use super::{Error, Result, plan, terminal};
-use crate::api::{APPROVE, ApplyMode, Reason};
+use crate::api::{self, APPROVE, ApplyMode, Approval, ApprovalSpec, PlanStatus, Reason, answered};
 
 #[derive(clap::Args)]
+#[command(after_help = "`approve WORKSPACE PLAN_ID` approves only if the plan has that id.")]
 pub struct Approve {
     #[command(flatten)]
-    workspace: Named,
+    targets: Targets,
 
-    /// Approve only if the plan has this id
-    plan_id: Option<String>,
+    /// A note for the record of the apply
+    #[arg(long, value_name = "TEXT")]
+    comment: Option<String>,
+
+    /// Let the plan be applied while a window is closed; this needs a right of its own
+    #[arg(long)]
+    override_window: bool,
 
     /// Do not ask
     #[arg(short, long)]
@@ -24,48 +36,63 @@ pub struct Approve {
     waiting: Waiting<false>,
 }
 
-impl Approve {
-    pub async fn run(self, cluster: &Cluster) -> Result {
-        let workspace = self.planned(cluster).await?;
-        let Some((plan, id)) = workspace.status.plan.as_ref().zip(workspace.plan_id()) else {
-            return Err(Error::new(format!("no plan to approve: {}", workspace.verdict())));
-        };
-        if workspace.spec()?.apply == ApplyMode::Never {
-            return Err(declined("spec.apply is Never, which no approval overrides"));
-        }
-        if let Some(expected) = self.plan_id.as_ref().filter(|it| *it != id) {
-            return Err(declined(&format!("the plan is {id}, and not {expected}")));
-        }
-        let (text, caveat) = plan::text_or_outline(cluster, &workspace, plan).await;
-        plan::show(&text).map_err(|_| declined("the plan could not be shown"))?;
-        // It comes after the outline, so that it is still on the screen at the prompt.
-        caveat.into_iter().for_each(terminal::warn);
-        if !self.yes {
-            let name = workspace.reference().path();
-            if !terminal::confirm(&format!("\nApprove plan {id} of {name}?"))? {
-                return Err(declined("the answer was not yes"));
-            }
-            // The operator would refuse it too, but only the status would tell.
-            if self.planned(cluster).await?.plan_id() != Some(id) {
-                return Err(declined("the plan has changed since it was shown"));
-            }
-        }
+/// A plan that can be approved.
+struct Offer {
+    workspace: Workspace,
+    plan: PlanStatus,
+    id: String,
+}
 
-        let approval = json!({"metadata": {"annotations": {APPROVE: id}}});
-        let workspace = cluster.patch(&workspace, wait::with_request(approval)).await?;
-        terminal::say(format_args!("{workspace} approved: plan {id}"));
-        if self.waiting.wait {
-            return self.follow(cluster, &workspace).await;
+impl Approve {
+    pub async fn run(mut self, cluster: &Cluster) -> Result {
+        let expected = self.take_plan_id(cluster).await;
+        let offers = self.offers(cluster).await?;
+        for Offer { workspace, plan, id } in &offers {
+            if let Some(expected) = expected.as_ref().filter(|it| *it != id) {
+                return Err(declined(&format!("the plan is {id}, and not {expected}")));
+            }
+            let (text, caveat) = plan::text_or_outline(cluster, workspace, plan).await;
+            let mut text = plan::with_results(&text, &plan.policy_results);
+            if offers.len() > 1 {
+                text = format!("# {}\n\n{text}\n", workspace.reference());
+            }
+            plan::show(&text).map_err(|_| declined("the plan could not be shown"))?;
+            // It comes after the outline, so that it is still on the screen at the prompt.
+            caveat.into_iter().for_each(terminal::warn);
         }
-        if workspace.is_suspended() {
-            terminal::warn(wait::suspended(&workspace));
+        if !self.yes {
+            self.confirm(cluster, &offers).await?;
         }
-        Ok(())
+        all_of(join_all(offers.iter().map(|offer| self.approve(cluster, offer))).await)
+    }
+
+    /// The second of two words is a plan's id if it looks like one, and names no Workspace.
+    async fn take_plan_id(&mut self, cluster: &Cluster) -> Option<String> {
+        let names = &mut self.targets.selection.names;
+        let [_, word] = &names[..] else { return None };
+        let is_id = word.chars().all(|c| c.is_ascii_hexdigit()) && cluster.get(word).await.is_err();
+        names.pop_if(|_| is_id)
+    }
+
+    /// Every Workspace that is named must have a plan. Of the others, only those count that wait.
+    async fn offers(&self, cluster: &Cluster) -> Result<Vec<Offer>> {
+        let selection = &self.targets.selection;
+        let mut chosen = cluster.select(selection).await?;
+        if selection.names.is_empty() {
+            chosen.retain(|it| {
+                it.is(Reason::AwaitingApproval)
+                    || self.override_window && it.is(Reason::OutsideWindow)
+            });
+        }
+        if chosen.is_empty() {
+            return Err(Error::new("no plan to approve: none of these Workspaces waits for that"));
+        }
+        let planned = try_join_all(chosen.into_iter().map(|it| self.planned(cluster, it))).await?;
+        planned.into_iter().map(offer).collect()
     }
 
     /// The Workspace, once its plan is that of its present spec.
-    async fn planned(&self, cluster: &Cluster) -> Result<Workspace> {
-        let workspace = cluster.get(&self.workspace.name).await?;
+    async fn planned(&self, cluster: &Cluster, workspace: Workspace) -> Result<Workspace> {
         if !workspace.is_behind() {
             return Ok(workspace);
         }
@@ -74,13 +101,142 @@ impl Approve {
         planned.ok_or_else(|| declined("the Workspace has been deleted"))
     }
 
-    async fn follow(&self, cluster: &Cluster, workspace: &Workspace) -> Result {
-        match self.waiting.for_run(cluster, workspace).await? {
-            Some(now) if now.is(Reason::AwaitingApproval) || now.is(Reason::DriftDetected) => {
-                Err(Error::new(format!("the plan is now another: {}", now.verdict())))
-            }
-            ended => wait::report(workspace, ended.as_ref()),
+    async fn confirm(&self, cluster: &Cluster, offers: &[Offer]) -> Result {
+        let each = offers
+            .iter()
+            .map(|it| format!("plan {} of {}", it.id, it.workspace.reference().path()));
+        let despite = if self.override_window { ", even while a window is closed" } else { "" };
+        if !terminal::confirm(&format!("\nApprove {}{despite}?", Vec::from_iter(each).join(", ")))?
+        {
+            return Err(declined("the answer was not yes"));
         }
+        // The operator would refuse it too, but only the status would tell.
+        for Offer { workspace, id, .. } in offers {
+            let now = cluster.workspaces(&workspace.namespace).get(&workspace.name).await?;
+            if self.planned(cluster, now.into()).await?.plan_id() != Some(id) {
+                return Err(declined("the plan has changed since it was shown"));
+            }
+        }
+        Ok(())
+    }
+
+    async fn approve(&self, cluster: &Cluster, offer: &Offer) -> Result {
+        let Offer { workspace, plan, id } = offer;
+        let approval = match self.create(cluster, offer).await {
+            Ok(approval) => approval,
+            Err(error) if !answered(&error, 403) && !answered(&error, 404) => {
+                return Err(error.into());
+            }
+            Err(error) if self.override_window || plan.missing_approvals.is_some() => {
+                terminal::note(format_args!(
+                    "Only an Approval will do for {workspace}, and none could be made."
+                ));
+                return Err(if answered(&error, 404) {
+                    declined(NO_DEFINITION)
+                } else {
+                    error.into()
+                });
+            }
+            Err(_) => return self.annotate(cluster, offer).await,
+        };
+        terminal::say(format_args!(
+            "{workspace} approved: plan {id}, by {}",
+            approval.spec.approver
+        ));
+        if workspace.is_suspended() {
+            let suspended = wait::suspended(workspace);
+            if self.waiting.wait {
+                return Err(Error::new(suspended));
+            }
+            terminal::warn(suspended);
+        }
+        if !self.waiting.wait {
+            return Ok(());
+        }
+        let is_answered = |now: &Workspace| {
+            let is_seen =
+                now.status.plan.iter().any(|it| it.approvals.contains(&approval.name_any()));
+            (is_seen || now.plan_id() != Some(id))
+                && !now.is_running()
+                && !now.is(Reason::DependencyNotReady)
+        };
+        conclude(offer, self.waiting.until(cluster, workspace, is_answered).await?)
+    }
+
+    /// Makes an Approval in the user's own name, which goes when its Workspace does.
+    async fn create(
+        &self,
+        cluster: &Cluster,
+        Offer { workspace, id, .. }: &Offer,
+    ) -> kube::Result<Approval> {
+        let reviews = Api::<SelfSubjectReview>::all(cluster.client.clone());
+        let review = reviews.create(&Default::default(), &SelfSubjectReview::default()).await?;
+        let spec = ApprovalSpec {
+            workspace: workspace.name.clone(),
+            plan_id: id.clone(),
+            approver: review.status.and_then(|it| it.user_info?.username).unwrap_or_default(),
+            comment: self.comment.clone().unwrap_or_default(),
+            override_window: self.override_window,
+        };
+        let owner = OwnerReference {
+            api_version: api::Workspace::api_version(&()).into(),
+            kind: api::Workspace::kind(&()).into(),
+            name: workspace.name.clone(),
+            uid: workspace.meta().uid.clone().unwrap_or_default(),
+            ..OwnerReference::default()
+        };
+        let metadata = ObjectMeta {
+            generate_name: Some(format!("{:.50}-", workspace.name.replace('.', "-"))),
+            owner_references: Some(vec![owner]),
+            ..ObjectMeta::default()
+        };
+        let approvals = Api::namespaced(cluster.client.clone(), &workspace.namespace);
+        approvals.create(&Default::default(), &Approval { metadata, spec }).await
+    }
+
+    async fn annotate(&self, cluster: &Cluster, offer: &Offer) -> Result {
+        let approval = json!({"metadata": {"annotations": {APPROVE: offer.id}}});
+        let workspace = cluster.patch(&offer.workspace, wait::with_request(approval)).await?;
+        terminal::say(format_args!("{workspace} approved: plan {}", offer.id));
+        terminal::note(
+            "You cannot make an Approval here, so the annotation was set, which records no name and no comment.",
+        );
+        if self.waiting.wait {
+            return conclude(offer, self.waiting.for_run(cluster, &workspace).await?);
+        }
+        if workspace.is_suspended() {
+            terminal::warn(wait::suspended(&workspace));
+        }
+        Ok(())
+    }
+}
+
+const NO_DEFINITION: &str = "the definition of Approvals is not installed";
+
+fn offer(workspace: Workspace) -> Result<Offer> {
+    let Some((plan, id)) = workspace.status.plan.clone().zip(workspace.plan_id().map(String::from))
+    else {
+        return Err(Error::new(format!("no plan to approve: {}", workspace.verdict())));
+    };
+    if workspace.spec()?.apply == ApplyMode::Never {
+        return Err(declined("spec.apply is Never, which no approval overrides"));
+    }
+    if workspace.is(Reason::PolicyDenied) {
+        return Err(declined(&workspace.verdict()));
+    }
+    Ok(Offer { workspace, plan, id })
+}
+
+/// Says how the run after an approval has `ended`. A plan that needs further people is no failure.
+fn conclude(offer: &Offer, ended: Option<Workspace>) -> Result {
+    match ended {
+        Some(now)
+            if (now.is(Reason::AwaitingApproval) || now.is(Reason::DriftDetected))
+                && now.plan_id() != Some(&offer.id) =>
+        {
+            Err(Error::new(format!("the plan is now another: {}", now.verdict())))
+        }
+        ended => wait::report(&offer.workspace, ended.as_ref()),
     }
 }
 

@@ -35,9 +35,9 @@ pub struct Resume {
 /// Workspaces to change. It takes a flag to mean them all.
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("which").required(true).args(["names", "selector", "all"])))]
-struct Targets {
+pub struct Targets {
     #[command(flatten)]
-    selection: Selection,
+    pub selection: Selection,
 
     /// Every Workspace of the namespace
     #[arg(long)]
@@ -82,11 +82,16 @@ impl Targets {
     async fn each(&self, cluster: &Cluster, act: impl AsyncFn(Workspace) -> Result) -> Result {
         let all = cluster.select(&self.selection).await?;
         let results = join_all(all.into_iter().map(|workspace| act(workspace))).await;
-        let mut errors: Vec<Error> = results.into_iter().filter_map(Result::err).collect();
-        let last = errors.pop();
-        errors.into_iter().for_each(terminal::note);
-        last.map_or(Ok(()), Err)
+        all_of(results)
     }
+}
+
+/// Prints every error but the last, which it returns.
+pub fn all_of(results: Vec<Result>) -> Result {
+    let mut errors: Vec<Error> = results.into_iter().filter_map(Result::err).collect();
+    let last = errors.pop();
+    errors.into_iter().for_each(terminal::note);
+    last.map_or(Ok(()), Err)
 }
 
 /// Sends `patch` with a request for a run, and says that it is `done`.

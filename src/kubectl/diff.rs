@@ -11,7 +11,7 @@ use super::local::Local;
 use super::manifests::Manifests;
 use super::markdown::{self, Section};
 use super::plan::{self, Form};
-use super::preview::{Checkout, Outcome, Stack};
+use super::preview::{Checkout, Outcome, Policies, Preview, Stack};
 use super::terminal::{self, Format};
 use super::{Error, Result};
 use crate::api::{Source, WorkspaceSpec};
@@ -31,7 +31,7 @@ pub struct Diff {
     #[arg(value_name = WORKSPACE, value_parser = workspace_name, required_unless_present = "files")]
     names: Vec<String>,
 
-    /// Manifests of Workspaces, Modules, ConfigMaps and Secrets; a folder of them; or - for stdin
+    /// Manifests of Workspaces, Modules, ConfigMaps, Secrets and PlanPolicies; a folder of them; or - for stdin
     #[arg(short = 'f', long = "filename", value_name = "FILE")]
     files: Vec<PathBuf>,
 
@@ -70,7 +70,16 @@ impl Diff {
         let checkout = self.source.as_deref().map(|dir| Checkout { dir, of: &checked_out });
         let mode = if self.destroy { PlanMode::Destroy } else { PlanMode::Normal };
         let stack = Stack::gather(cluster, &specs, checkout, mode, !self.no_downstream).await;
-        let plans = self.local.with(cluster, manifests.supplied, async |it| stack.plan(it).await);
+        let mut policies = Policies { labels: manifests.labels, ..Policies::default() };
+        for (name, spec) in &manifests.policies {
+            policies.add(&cluster.client, name, spec, &manifests.supplied).await?;
+        }
+        policies.add_installed(&cluster.client, &manifests.supplied).await;
+        let writes_json = matches!(self.output, Form::TerraformJson);
+        let set_up = |it: &mut Preview| (it.policies, it.writes_json) = (policies, writes_json);
+        let plans = self
+            .local
+            .with_settings(cluster, manifests.supplied, set_up, async |it| stack.plan(it).await);
         let plans = plans.await?;
         match self.print(&plans) {
             Ok(()) | Err(Error::PipeClosed) => {}
@@ -154,12 +163,22 @@ impl Diff {
         match self.output {
             Form::Json => Format::Json.print(&Vec::from_iter(plans.iter().map(data))),
             Form::Yaml => Format::Yaml.print(&Vec::from_iter(plans.iter().map(data))),
+            Form::TerraformJson => plans.iter().try_for_each(|(workspace, plan)| match plan {
+                Outcome::Planned(plan) => plan.json.iter().try_for_each(|it| plan::print_json(it)),
+                Outcome::NotYet(why) => {
+                    terminal::note(format_args!("{}: {NOT_YET}. {why}", workspace.path()));
+                    Ok(())
+                }
+                Outcome::Failed(_) => Ok(()),
+            }),
             Form::Markdown => {
                 terminal::print(markdown::comment(&Vec::from_iter(plans.iter().map(section))))
             }
             Form::Text => plans.iter().try_for_each(|(workspace, plan)| match plan {
-                Outcome::Planned(plan) if plans.len() == 1 => plan::show(&plan.text),
-                Outcome::Planned(plan) => plan::show(&format!("# {workspace}\n\n{}\n", plan.text)),
+                Outcome::Planned(plan) => match plan::with_results(&plan.text, &plan.results) {
+                    text if plans.len() == 1 => plan::show(&text),
+                    text => plan::show(&format!("# {workspace}\n\n{text}\n")),
+                },
                 Outcome::NotYet(why) => {
                     plan::show(&format!("# {workspace}\n\n{NOT_YET}. {why}\n\n"))
                 }
@@ -172,7 +191,7 @@ impl Diff {
 fn section((workspace, plan): &(Reference, Outcome)) -> Section {
     let (summary, text) = match plan {
         Outcome::Planned(plan) if plan.has_changes => {
-            (plan.status.summary.clone(), plan.text.clone())
+            (plan.status.summary.clone(), plan::with_results(&plan.text, &plan.results))
         }
         Outcome::Planned(plan) => (plan.status.summary.clone(), String::new()),
         Outcome::NotYet(why) => (NOT_YET.into(), why.clone()),

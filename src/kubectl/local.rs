@@ -25,12 +25,24 @@ impl Local {
         supplied: Supplied,
         work: impl AsyncFnOnce(&Preview) -> T,
     ) -> Result<T> {
+        self.with_settings(cluster, supplied, |_| {}, work).await
+    }
+
+    /// As [`Local::with`], after `set_up` has had the preview.
+    pub async fn with_settings<T>(
+        &self,
+        cluster: &Cluster,
+        supplied: Supplied,
+        set_up: impl FnOnce(&mut Preview),
+        work: impl AsyncFnOnce(&Preview) -> T,
+    ) -> Result<T> {
         let mut interrupt = signal(SignalKind::interrupt()).map_err(Error::new)?;
         let mut terminate = signal(SignalKind::terminate()).map_err(Error::new)?;
         let tell = |note: &str| terminal::note(note);
         let mut preview =
             Preview::new(cluster.client.clone(), supplied, self.own_credentials, tell)?;
         preview.allows_commands = self.allow_commands;
+        set_up(&mut preview);
         let done = tokio::select! {
             done = work(&preview) => Ok(done),
             _ = interrupt.recv() => Err(Error::new("interrupted")),

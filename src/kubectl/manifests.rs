@@ -13,13 +13,17 @@ use walkdir::WalkDir;
 use super::cluster::Cluster;
 use super::preview::Supplied;
 use super::{Error, Result};
-use crate::api::{ModuleSpec, WorkspaceSpec};
+use crate::api::{ModuleSpec, PlanPolicySpec, WorkspaceSpec, stray_field};
+use crate::policy::{Labels, parse_spec};
 use crate::workspace::references::{Kind, Reference};
 
 /// The objects that can change a plan. Those of other kinds are passed over.
 #[derive(Default)]
 pub struct Manifests {
     pub workspaces: BTreeMap<Reference, WorkspaceSpec>,
+    /// The labels of those Workspaces.
+    pub labels: BTreeMap<Reference, Labels>,
+    pub policies: BTreeMap<String, PlanPolicySpec>,
     pub supplied: Supplied,
 }
 
@@ -51,7 +55,14 @@ impl Manifests {
             ("v1", "ConfigMap") => Kind::ConfigMap,
             ("furrow.dev/v1alpha1", "Module") => Kind::Module,
             ("furrow.dev/v1alpha1", "Workspace") => Kind::Workspace,
-            (_, "Module" | "Workspace") if version.starts_with("furrow.dev") => {
+            ("furrow.dev/v1alpha1", "PlanPolicy") => {
+                let name = object["metadata"]["name"].as_str().ok_or("a PlanPolicy has no name")?;
+                let spec = parse_spec(&without_nulls(&object["spec"]));
+                let spec = spec.map_err(|why| format!("the spec of PlanPolicy {name}: {why}"))?;
+                self.policies.insert(name.into(), spec);
+                return Ok(());
+            }
+            (_, "Module" | "Workspace" | "PlanPolicy") if version.starts_with("furrow.dev") => {
                 return Err(format!("there is no {kind} in {version}"));
             }
             _ => return Ok(()),
@@ -59,7 +70,11 @@ impl Manifests {
         let name = object["metadata"]["name"].as_str().ok_or(format!("a {kind} has no name"))?;
         let namespace = object["metadata"]["namespace"].as_str().unwrap_or(&cluster.namespace);
         let reference = Reference::new(kind, namespace, name);
-        if cluster.namespace_is_given && namespace != cluster.namespace {
+        // A policy's Rego is in the administrators' namespace, whichever Workspaces it is tried on.
+        let has_rego = object["data"]
+            .as_object()
+            .is_some_and(|it| it.keys().any(|key| key.ends_with(".rego")));
+        if cluster.namespace_is_given && namespace != cluster.namespace && !has_rego {
             return Err(format!("{reference} is not in the namespace that -n gives"));
         }
         reference.check_names().map_err(|failure| failure.message)?;
@@ -90,9 +105,11 @@ impl Manifests {
             Kind::Module => bytes(parse::<ModuleSpec>(&object["spec"])?.files),
             Kind::Workspace | Kind::Flux(_) => {
                 let spec: WorkspaceSpec = parse(&without_nulls(&object["spec"]))?;
-                if let Some(field) = stray(&object["spec"], &serde_json::json!(spec)) {
+                if let Some(field) = stray_field(&object["spec"], &serde_json::json!(spec), false) {
                     return Err(format!("unknown field \"spec{field}\""));
                 }
+                let labels: Option<Labels> = parse(&object["metadata"]["labels"])?;
+                self.labels.extend(labels.map(|it| (reference.clone(), it)));
                 self.workspaces.insert(reference, spec);
                 return Ok(());
             }
@@ -154,25 +171,5 @@ fn without_nulls(value: &Value) -> Value {
             .collect(),
         Value::Array(items) => items.iter().map(without_nulls).collect(),
         other => other.clone(),
-    }
-}
-
-/// The path of a field of `given` that was lost in reading it as `understood`. The API server would
-/// refuse it, and a plan that ignored it would mislead.
-fn stray(given: &Value, understood: &Value) -> Option<String> {
-    let is_empty = |it: &Value| {
-        it.is_null() || *it == false || *it == serde_json::json!([]) || *it == serde_json::json!({})
-    };
-    match given {
-        Value::Object(fields) => {
-            fields.iter().find_map(|(name, field)| match understood.get(name) {
-                Some(kept) => stray(field, kept).map(|rest| format!(".{name}{rest}")),
-                None => (!is_empty(field)).then(|| format!(".{name}")),
-            })
-        }
-        Value::Array(items) => (items.iter().enumerate()).find_map(|(at, item)| {
-            stray(item, &understood[at]).map(|rest| format!("[{at}]{rest}"))
-        }),
-        _ => None,
     }
 }

@@ -17,6 +17,7 @@ mod markdown;
 mod new;
 mod outputs;
 mod plan;
+mod policy;
 mod preview;
 mod requests;
 mod runs;
@@ -61,10 +62,13 @@ enum Command {
     Plan(plan::Plan),
     /// Trace the changes of a plan back to what has caused them
     Why(why::Why),
-    /// Show the plan that is held, ask, and approve it
+    /// Show the plans that are held, ask, and approve them
     Approve(approve::Approve),
     /// Plan a changed manifest or a local checkout on this machine, and change nothing
     Diff(diff::Diff),
+    /// Try PlanPolicies out
+    #[command(subcommand)]
+    Policy(policy::Policy),
     /// Show what has changed outside Furrow
     Drift(drift::Drift),
     /// List what exists in AWS and is in no Workspace, or print one that adopts it
@@ -150,6 +154,7 @@ impl Command {
             Self::Plan(command) => command.run(&cluster().await?).await,
             Self::Why(command) => command.run(&cluster().await?).await,
             Self::Approve(command) => command.run(&cluster().await?).await,
+            Self::Policy(command) => command.run(&cluster().await?).await,
             Self::Drift(command) => command.run(&cluster().await?).await,
             Self::Discover(command) => command.run(&cluster().await?).await,
             Self::Reconcile(command) => command.run(&cluster().await?).await,

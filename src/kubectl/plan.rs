@@ -11,7 +11,9 @@ use super::cluster::{Cluster, Named};
 use super::terminal::{self, Format, harmless, painted};
 use super::workspace::Workspace;
 use super::{Error, Result, markdown};
-use crate::api::{ApplyMode, PlanStatus, run_key};
+use crate::api::{ApplyMode, PlanStatus, PolicyResult, Reason, run_key};
+use crate::workspace::json_plan;
+use crate::workspace::text::escape;
 
 #[derive(clap::Args)]
 pub struct Plan {
@@ -34,19 +36,21 @@ pub enum Form {
     Markdown,
     Json,
     Yaml,
+    /// What `terraform show -json` prints, masked
+    TerraformJson,
 }
 
 impl Plan {
     pub async fn run(self, cluster: &Cluster) -> Result {
         let workspace = cluster.get(&self.workspace.name).await?;
-        let (mut data, summary, text) = match self.run {
+        let (mut data, summary, text, maps, results) = match self.run {
             Some(number) => {
                 let run = workspace.run(number)?;
                 let text = stored(cluster, &workspace, &run.config_maps, run_key::PLAN).await?;
                 if text.is_empty() {
                     return Err(Error::new(format!("run {number} has no plan: {}", run.summary)));
                 }
-                (json!(run), &run.summary, text)
+                (json!(run), &run.summary, text, &run.config_maps, &[][..])
             }
             None => {
                 let plan = workspace.status.plan.as_ref();
@@ -54,11 +58,14 @@ impl Plan {
                 if workspace.is_behind() {
                     terminal::warn("this plan is from before the last edit of the Workspace");
                 }
-                (json!(plan), &plan.summary, text(cluster, &workspace, plan).await)
+                let text = text(cluster, &workspace, plan).await;
+                (json!(plan), &plan.summary, text, &plan.config_maps, &plan.policy_results[..])
             }
         };
         data["text"] = text.as_str().into();
+        let text = with_results(&text, results);
         match self.output {
+            Form::TerraformJson => print_json(&stored_json(cluster, &workspace, maps).await?),
             Form::Json => Format::Json.print(&data),
             Form::Yaml => Format::Yaml.print(&data),
             Form::Markdown => {
@@ -67,7 +74,9 @@ impl Plan {
             }
             Form::Text => {
                 show(&text)?;
-                let can_apply = workspace.spec().is_ok_and(|it| it.apply != ApplyMode::Never);
+                let can_apply = workspace.spec().is_ok_and(|it| it.apply != ApplyMode::Never)
+                    && !workspace.is(Reason::PolicyDenied)
+                    && !workspace.is(Reason::OutsideWindow);
                 if let Some(id) = workspace.plan_id().filter(|_| can_apply && self.run.is_none()) {
                     let approve = workspace.command("approve");
                     terminal::note(format_args!(
@@ -78,6 +87,30 @@ impl Plan {
             }
         }
     }
+}
+
+/// A plan's text, followed by what the policies say of the plan.
+pub fn with_results(text: &str, results: &[PolicyResult]) -> String {
+    let lines: String = results.iter().map(|it| format!("  {:?}: {it}\n", it.action)).collect();
+    if lines.is_empty() { text.into() } else { format!("{text}\nPolicy results:\n{lines}") }
+}
+
+/// Prints Terraform's JSON plan on one line, with JSON's own escapes for what could steer a terminal.
+pub fn print_json(json: &str) -> Result {
+    terminal::print_exactly(escape(json, |c| format!("\\u{:04x}", c as u32)) + "\n")
+}
+
+async fn stored_json(cluster: &Cluster, workspace: &Workspace, maps: &[String]) -> Result<String> {
+    let packed = stored(cluster, workspace, maps, run_key::JSON).await?;
+    if packed.is_empty() {
+        return Err(Error::new(format!(
+            "no JSON plan is kept: this plan has no changes, is too large, or is from an earlier \
+             release. {} with -o terraform-json makes one here",
+            workspace.command("diff")
+        )));
+    }
+    json_plan::unpack(&packed)
+        .map_err(|why| Error::new(format!("the kept JSON plan is damaged: {why}")))
 }
 
 /// The whole text of `plan`. If that cannot be had, a warning and what the status says of it.

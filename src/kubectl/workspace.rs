@@ -81,9 +81,11 @@ impl Workspace {
         if self.ready() == "False" { tried } else { applied }.as_deref()
     }
 
-    /// Whether the last run ended badly. A plan that is held is no failure.
+    /// Whether the last run ended badly. A plan that waits for an approval or a window is no failure.
     pub fn has_failed(&self) -> bool {
-        self.ready() == "False" && !self.is(Reason::AwaitingApproval)
+        self.ready() == "False"
+            && !self.is(Reason::AwaitingApproval)
+            && !self.is(Reason::OutsideWindow)
     }
 
     pub fn is(&self, reason: Reason) -> bool {
@@ -107,9 +109,14 @@ impl Workspace {
         self.condition(READY).map_or("The operator has not looked at it yet", |it| &it.message)
     }
 
-    /// `NAME: REASON: MESSAGE`, less the advice to annotate, for which there is a command.
+    /// `NAME: REASON: MESSAGE`, less the advice on approving by hand, for which there is a command.
     pub fn verdict(&self) -> String {
-        let by_hand = self.plan_id().map(|id| format!("annotate with {}={id}", api::APPROVE));
+        let needs_names =
+            self.status.plan.as_ref().is_some_and(|it| it.missing_approvals.is_some());
+        let by_hand = self.plan_id().map(|id| match needs_names {
+            true => format!("create an Approval of the plan {id}"),
+            false => format!("annotate with {}={id}", api::APPROVE),
+        });
         let message = match by_hand {
             Some(by_hand) => {
                 self.message().replace(&by_hand, &format!("run {}", self.command("approve")))

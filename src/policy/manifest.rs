@@ -2,28 +2,16 @@
 
 use serde_json::{Value, json};
 
-use crate::api::PlanPolicySpec;
+use crate::api::{PlanPolicySpec, stray_field};
 
 /// A field that the spec does not have is an error, because a misspelt one would restrict nothing.
 pub fn parse_spec(given: &Value) -> Result<PlanPolicySpec, String> {
     let spec: PlanPolicySpec =
         serde_json::from_value(given.clone()).map_err(|it| it.to_string())?;
-    match dropped_field(given, &json!(spec)) {
+    // `approvals: {}` asks for an approval, so a misspelt empty object counts too.
+    match stray_field(given, &json!(spec), true) {
         Some(path) => Err(format!("there is no field {}", path.trim_start_matches('.'))),
         None => Ok(spec),
-    }
-}
-
-/// The path of the first field that has a value in `given`, and is absent from `kept`.
-fn dropped_field(given: &Value, kept: &Value) -> Option<String> {
-    match given {
-        Value::Object(fields) => fields.iter().find_map(|(name, value)| match kept.get(name) {
-            Some(kept) => Some(format!(".{name}{}", dropped_field(value, kept)?)),
-            None => (!value.is_null() && *value != json!([])).then(|| format!(".{name}")),
-        }),
-        Value::Array(items) => (items.iter().enumerate())
-            .find_map(|(at, item)| Some(format!("[{at}]{}", dropped_field(item, &kept[at])?))),
-        _ => None,
     }
 }
 

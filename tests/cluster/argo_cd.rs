@@ -99,6 +99,25 @@ fn a_workspace_looks_as_the_table_says_all_its_life() {
 }
 
 #[test]
+fn a_denied_plan_is_degraded_and_one_that_waits_for_a_window_is_suspended() {
+    let ns = Stage::shared().namespace("health-policy");
+    ns.restrict(json!({"rules": [{"name": "nothing"}]}));
+    ns.workspace("w", inline(DATA, json!({})));
+    let denied = when(&ns, "workspace", "PolicyDenied");
+    looks(&denied, "Failed", "Degraded", "health-policy/nothing");
+    ns.restrict(json!({"approvals": {}}));
+    let unnamed = when(&ns, "workspace", "AwaitingApproval");
+    ns.restrict(json!({"windows": [{"kind": "Deny", "reason": "Holiday"}]}));
+    let closed = when(&ns, "workspace", "OutsideWindow");
+    looks(&closed, "InProgress", "Suspended", "Holiday");
+    for workspace in [denied, unnamed, closed] {
+        assert_eq!(scripts::offered(&workspace), ["reconcile"]);
+    }
+    let policy = ns.wait("planpolicy", &ns.name, |it| it["status"]["observedGeneration"] == 3);
+    looks(&policy, "Current", "Healthy", "compiles");
+}
+
+#[test]
 fn a_workspace_that_is_planning_is_in_progress() {
     let (ns, pause) = (Stage::shared().namespace("health-planning"), Pause::default());
     ns.grant(json!({"providers": ["hashicorp/http"]}));

@@ -24,6 +24,7 @@ mod fixtures;
 mod fleet;
 mod flux;
 mod gitops;
+mod guardrails;
 mod histories;
 mod history;
 mod inputs;

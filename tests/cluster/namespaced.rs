@@ -30,6 +30,10 @@ static INSTALLATION: LazyLock<Installation> = LazyLock::new(|| {
         "proxy": {"http": "http://127.0.0.1:9", "https": "http://127.0.0.1:9"},
         "caBundle": {"configMapName": "ca"},
         "defaultPolicy": {"provisioners": ["local-exec"]},
+        "planPolicies": {
+            "denied": {"workspaceSelector": {"matchLabels": {"policy": "denied"}}, "rules": [{"name": "all"}]},
+            "frozen": {"workspaceSelector": {"matchLabels": {"policy": "frozen"}}, "windows": [{"kind": "Deny"}]},
+        },
     }));
     Installation { operator: Operator::start(&cluster), cluster, mirror }
 });
@@ -124,6 +128,10 @@ fn each_alert_finds_its_workspace_and_each_panel_has_data() {
     finds(query_of("FurrowWorkspaceDrifted"), "drifted");
     finds(query_of("FurrowWorkspaceUnstable"), "unstable");
     finds(query_of("FurrowApprovalWaiting"), "held");
+    finds(query_of("FurrowPolicyDenied"), "denied");
+    finds(query_of("FurrowWindowWaiting"), "frozen");
+    let archive = query_of("FurrowArchiveFailing");
+    eventually(archive, || prometheus.query(&archive.replace("> 0", "== 0")).pop());
     let overdue = query_of("FurrowCheckOverdue");
     assert_eq!(found(overdue), [""; 0]);
     finds(&overdue.replace("time()", "time() + 4 * 3600"), "hourly");
@@ -180,6 +188,11 @@ fn workspaces_in_every_state(ns: &Namespace) {
     ] {
         more.as_object_mut().unwrap().entry("interval").or_insert(json!("1d"));
         ns.workspace(name, inline(hcl, more));
+    }
+    for name in ["denied", "frozen"] {
+        let mut workspace = manifest("Workspace", name, inline(DATA, json!({})));
+        workspace["metadata"]["labels"] = json!({"policy": name});
+        ns.apply(workspace);
     }
     ns.stalled("suspended");
     ns.edit("suspended", json!({"suspend": true}));

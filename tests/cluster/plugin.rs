@@ -17,7 +17,7 @@ fn start(name: &str) -> (Namespace<'static>, User) {
 }
 
 fn approval(ns: &Namespace) -> Value {
-    ns.get("workspace", "w")["metadata"]["annotations"]["furrow.dev/approve"].clone()
+    ns.kubectl("get approvals -o json").json()["items"][0]["spec"]["planId"].clone()
 }
 
 #[test]

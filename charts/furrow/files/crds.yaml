@@ -1172,6 +1172,11 @@ spec:
                     format: uint32
                     minimum: 0.0
                     type: integer
+                  approvals:
+                    description: The names of the first 20 Approvals of this plan that the last run has seen, the latest first.
+                    items:
+                      type: string
+                    type: array
                   change:
                     description: How many objects it updates in place.
                     format: uint32

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use kube::Api;
+use kube::{Api, ResourceExt};
 use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
@@ -14,6 +14,7 @@ use super::{checkout, profiles};
 use crate::api::{Failure, Guarded, Workspace, WorkspaceSpec, WorkspaceStatus, run_key};
 use crate::aws::Connections;
 use crate::install::{Environment, Selections};
+use crate::policy::Labels;
 use crate::terragrunt::Command;
 use crate::workspace::fetch::{self, Content, Data, Fetched};
 use crate::workspace::inputs::{AWS_KEYS, Inputs, is_public};
@@ -28,6 +29,7 @@ use crate::workspace::unit;
 /// What the cluster tells of a Workspace. It is all empty for one that is not there yet.
 pub struct Live {
     pub workspace: Reference,
+    pub labels: Labels,
     pub spec: Option<WorkspaceSpec>,
     pub status: WorkspaceStatus,
     pub selections: Selections,
@@ -61,6 +63,7 @@ pub async fn live(preview: &Preview, workspace: &Reference) -> Result<Live, Fail
     }
     Ok(Live {
         workspace: workspace.clone(),
+        labels: found.as_ref().map(|it| it.labels().clone()).unwrap_or_default(),
         spec: found.and_then(|it| it.spec().ok()),
         status,
         // The status is no place to take folders of this machine from.

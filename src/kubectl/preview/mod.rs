@@ -7,12 +7,16 @@ mod account;
 mod checkout;
 mod gather;
 mod plan;
+mod policies;
 mod profiles;
 mod session;
 mod stack;
 mod state;
+mod trial;
 
 pub use account::{held, identity};
+pub use policies::Policies;
 pub use session::{Preview, Supplied};
 pub use stack::{Checkout, Outcome, Stack};
 pub use state::{list, show};
+pub use trial::{Trial, try_on};

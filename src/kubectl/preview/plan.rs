@@ -5,17 +5,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::session::Preview;
-use super::{gather, state};
-use crate::api::{Failure, PlanStatus, Source, WorkspaceSpec};
+use super::{gather, policies, state};
+use crate::api::{Failure, PlanStatus, PolicyResult, Source, WorkspaceSpec};
 use crate::backend::s3_location;
 use crate::engine::{Plan, PlanMode};
+use crate::policy::{Judge, Judgement};
 use crate::terragrunt::Command;
 use crate::workspace::causes::Attribution;
 use crate::workspace::plan::{PlanRequest, find_causes};
 use crate::workspace::references::Reference;
 use crate::workspace::spec::replacements;
 use crate::workspace::speculation::{PlannedOutputs, Speculation};
-use crate::workspace::{self, changes, masking};
+use crate::workspace::{self, changes, json_plan, masking};
 
 pub struct Planned {
     pub has_changes: bool,
@@ -23,6 +24,10 @@ pub struct Planned {
     pub status: PlanStatus,
     /// The text as the operator would keep it.
     pub text: String,
+    /// All results of the policies. `status` has only the first.
+    pub results: Vec<PolicyResult>,
+    /// Terraform's JSON plan, masked, if the preview asks for that.
+    pub json: Option<String>,
     /// They are present if the plan changes any, and is no destroy.
     pub outputs: Option<PlannedOutputs>,
 }
@@ -63,20 +68,22 @@ pub async fn plan(
         let prepared = preview.build_engine(&spec, loaded, &state).await?;
         let planned = workspace::plan::plan(&prepared, &state, request).await?;
         planned.warnings.iter().for_each(|warning| preview.note(format!("Warning: {warning}")));
+        let config = prepared.engine.config.clone();
         if mode == PlanMode::Destroy {
             let attribution = Attribution::all_requested(&planned.plan);
-            return Ok((planned.plan, attribution));
+            return Ok((planned.plan, config, attribution));
         }
         // Only the operator has the settled inputs.
         let plan = Arc::new(planned.plan);
         let causes = find_causes(&prepared, plan.clone(), &state, None, Duration::MAX).await?;
-        Ok((Plan::clone(&plan), causes.attribution))
+        Ok((Plan::clone(&plan), config, causes.attribution))
     };
-    let (plan, attribution) = planning.await.map_err(|failure| redactor.failure(failure))?;
+    let (plan, config, attribution) =
+        planning.await.map_err(|failure| redactor.failure(failure))?;
 
     let mut places = live.secret_places.clone();
     let has_changes = plan.needs_apply();
-    let status = match has_changes {
+    let mut status = match has_changes {
         true => PlanStatus {
             id: None,
             ..changes::describe(&plan, String::new(), &attribution, &redactor)
@@ -91,6 +98,16 @@ pub async fn plan(
         .collect();
     let outputs = PlannedOutputs::of(&plan, location).filter(|_| mode == PlanMode::Normal);
     places.learn(&plan);
+    let mut judgement = Judgement::default();
+    if has_changes && let Some(judge) = policies::judge_of(preview, workspace, &live.labels).await {
+        let judge = Judge { redactor: places.redactor_for(&plan, &state, &redactor), ..judge };
+        judgement = judge.plan(&plan, &config, &|change| attribution.causes_of(change));
+    }
+    status.policy_results = judgement.shown().to_vec();
+    let json = preview
+        .writes_json
+        .then(|| json_plan::masked(plan.clone(), &config, &places, &hidden, &redactor));
+    let json = json.transpose().map_err(crate::diag::Diagnostics::from)?;
     let text = masking::plan_text(plan, &places, &hidden, &redactor, &attribution.grouping());
-    Ok(Planned { has_changes, status, text, outputs })
+    Ok(Planned { has_changes, status, text, results: judgement.results, json, outputs })
 }

@@ -7,6 +7,7 @@ use kube::Client;
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
+use super::policies::Policies;
 use crate::api::{Failure, Reason, WorkspaceSpec};
 use crate::aws::Identity;
 use crate::install::{Environment, Installer, own_environment};
@@ -27,6 +28,10 @@ pub struct Preview {
     pub(super) own_credentials: bool,
     /// Terragrunt's hooks and `run_cmd` may run on this machine.
     pub allows_commands: bool,
+    /// They judge each plan.
+    pub policies: Policies,
+    /// Each plan is also written as Terraform's JSON.
+    pub writes_json: bool,
     /// The user's environment.
     pub(super) environment: Environment,
     pub(super) installer: Installer,
@@ -54,6 +59,8 @@ impl Preview {
             supplied,
             own_credentials,
             allows_commands: false,
+            policies: Policies::default(),
+            writes_json: false,
             environment,
             pool: Pool::new(Limits::default(), Some(installer.cache_dir().join("schemas"))),
             installer,

@@ -8,13 +8,14 @@ use crate::addr::{AbsInstance, Target};
 use crate::api::{Backend as Manifest, Failure, Reason, Source, VarsRef, WorkspaceSpec};
 use crate::backend::DEFAULT_WORKSPACE;
 use crate::diag::Diagnostics;
-use crate::engine::render;
+use crate::engine::{Schemas, render};
 use crate::state::{Attributes, State};
 use crate::terragrunt::Command;
 use crate::value::{Marks, json};
 use crate::workspace::fetch::{Output, Outputs};
 use crate::workspace::load::Loaded;
 use crate::workspace::location::{Location, bucket_store, secret_store, settings_at};
+use crate::workspace::redact::Redactor;
 use crate::workspace::references::{self, Kind, Reference};
 use crate::workspace::speculation::Speculation;
 
@@ -71,6 +72,24 @@ pub async fn show(
         format!("{names}{}\n", redactor.text(value))
     };
     Ok(text.map_err(Diagnostics::from)?.lines().map(line).collect())
+}
+
+/// The state, the schemas of its providers, and a redactor that knows what it holds from Secrets.
+pub async fn with_schemas(
+    preview: &Preview,
+    live: &Live,
+) -> Result<(State, Schemas, Redactor), Failure> {
+    let Stored { state, spec, loaded } = stored(preview, live).await?;
+    let redactor = loaded.redactor.clone();
+    for entry in state.objects() {
+        if let Attributes::Json(attributes) = &entry.object.attributes
+            && let Ok(value) = json::decode_plain(attributes.as_str())
+        {
+            redactor.add_value(&live.secret_places.mark(&entry.address, &value), Marks::empty());
+        }
+    }
+    let schemas = preview.build_engine(&spec, loaded, &state).await?.engine.schemas(&state).await?;
+    Ok((state, schemas, redactor))
 }
 
 pub async fn stored(preview: &Preview, live: &Live) -> Result<Stored, Failure> {

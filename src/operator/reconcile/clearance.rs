@@ -1,5 +1,6 @@
 //! Gathers what the gate needs to know of policies and approvals, for one plan or request.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -13,6 +14,8 @@ use crate::operator::guardrails::{Subject, approvals};
 use crate::operator::report::{Authority, Hold, Outcome};
 use crate::policy::{Closed, Consent, Judge, Judgement, Permit, PullRequestReviews, Shortfall};
 use crate::workspace::text::listed;
+
+const MAX_APPROVALS: usize = 20;
 
 /// The policies and the approvals of one plan or request, as they were at one moment.
 pub struct Clearance {
@@ -59,6 +62,14 @@ impl Clearance {
     /// Whether the annotation or any Approval has the id.
     pub fn is_approved(&self) -> bool {
         self.consent().is_approved()
+    }
+
+    /// Adds what the rules say, and the Approvals that have been seen.
+    pub fn describe(&self, shown: &mut PlanStatus) {
+        let mut seen = Vec::from_iter(self.consent().for_this_plan());
+        seen.sort_by_key(|it| Reverse(it.creation_timestamp()));
+        shown.approvals = seen.iter().take(MAX_APPROVALS).map(|it| it.name_any()).collect();
+        shown.policy_results = self.judgement.shown().to_vec();
     }
 
     pub fn decide(&self, run: &Run<'_>, change: Change<'_>) -> Verdict {

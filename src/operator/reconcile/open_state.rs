@@ -114,6 +114,7 @@ async fn admit(
     let id = digest.finish();
     let clearance = Clearance::read(run, &id).await?;
     let mut shown = PlanStatus { id: Some(id), summary: asked.join("; "), ..PlanStatus::default() };
+    clearance.describe(&mut shown);
     let change = if origin.is_some() { Change::Migration } else { Change::Request };
     let outcome = match clearance.decide(run, change) {
         Verdict::Proceed(permit) => {

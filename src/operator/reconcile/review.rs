@@ -234,7 +234,7 @@ async fn judge(
         clearance.reviews = review.merges.reviews(run);
     }
     let (clearance, shown) = (review.clearance.insert(clearance), &mut review.check.plan);
-    shown.policy_results = clearance.judgement.shown().to_vec();
+    clearance.describe(shown);
     match clearance.decide_plan(run) {
         Verdict::Proceed(_) => Ok(None),
         Verdict::Hold(why, shortfalls) => {

@@ -98,7 +98,7 @@ pub fn progress(status: &mut WorkspaceStatus, at: Moment, reason: Reason, messag
     // The plan on show is out of date, or is being applied.
     if let Some(plan) = &mut status.plan {
         (plan.id, plan.config_maps) = (None, Vec::new());
-        (plan.missing_approvals, plan.window_opens_at) = (None, None);
+        (plan.approvals, plan.missing_approvals, plan.window_opens_at) = Default::default();
     }
 }
 

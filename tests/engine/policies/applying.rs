@@ -99,3 +99,23 @@ async fn a_guard_is_asked_before_an_update_a_destroy_and_a_replacement() {
     assert_eq!(actions, [Action::Delete, Action::DeleteThenCreate, Action::Update]);
     project.pool.shutdown().await;
 }
+
+#[tokio::test]
+async fn once_regos_time_is_used_up_a_change_that_gained_values_is_left_to_the_next_plan() {
+    let main = r#"resource "terraform_data" "first" { input = "a" }
+        resource "terraform_data" "second" { input = terraform_data.first.output }"#;
+    let project = Project::new();
+    let judge = rego_judge("package main\ndeny contains \"never\" if input.errored");
+    let mut state = State::default();
+    for (made, refusals) in [(1, 1), (2, 0)] {
+        let (engine, plan) = project.plan(main, &state).await;
+        let recheck = judge.recheck(plan.clone(), &engine.config, &|_| Default::default()).unwrap();
+        let recheck = recheck.within(std::time::Duration::ZERO);
+        let guard = move |change: &Change| recheck.check(change);
+        let applied = engine.apply_guarded(plan, Arc::new(Unsaved), guard).await;
+        assert_eq!(applied.diagnostics.to_string().matches("used up its time").count(), refusals);
+        state = applied.state;
+        assert_eq!(addresses(&state).len(), made);
+    }
+    project.pool.shutdown().await;
+}
