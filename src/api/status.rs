@@ -60,7 +60,8 @@ pub struct WorkspaceStatus {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PlanStatus {
-    /// The value for an Approval's `planId`, or for `furrow.dev/approve`. Absent when there is nothing to apply.
+    /// The value for an Approval's `planId`, or for `furrow.dev/approve`. Absent when there is
+    /// nothing to apply.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
     /// The plan in one line.
@@ -81,7 +82,7 @@ pub struct PlanStatus {
     /// The first 100 results of the PlanPolicies' rules, the most severe first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub policy_results: Vec<PolicyResult>,
-    /// The names of the first 20 Approvals of this plan that the last run has seen, the latest first.
+    /// The names of the latest 20 Approvals of this plan that the last run has seen.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub approvals: Vec<String>,
     /// How many more people must approve by name. Absent unless a PlanPolicy holds the plan for that.

@@ -70,7 +70,8 @@ impl Approve {
     async fn take_plan_id(&mut self, cluster: &Cluster) -> Option<String> {
         let names = &mut self.targets.selection.names;
         let [_, word] = &names[..] else { return None };
-        let is_id = word.chars().all(|c| c.is_ascii_hexdigit()) && cluster.get(word).await.is_err();
+        let mut digits = word.strip_prefix(['p', 'r']).unwrap_or(word).chars();
+        let is_id = digits.all(|c| c.is_ascii_hexdigit()) && cluster.get(word).await.is_err();
         names.pop_if(|_| is_id)
     }
 
@@ -199,7 +200,8 @@ impl Approve {
         let workspace = cluster.patch(&offer.workspace, wait::with_request(approval)).await?;
         terminal::say(format_args!("{workspace} approved: plan {}", offer.id));
         terminal::note(
-            "You cannot make an Approval here, so the annotation was set, which records no name and no comment.",
+            "You cannot make an Approval here, so the annotation was set, which records no \
+             name and no comment.",
         );
         if self.waiting.wait {
             return conclude(offer, self.waiting.for_run(cluster, &workspace).await?);

@@ -248,7 +248,8 @@ impl Recheck {
         let at = plan.changes.binary_search_by(|it| (&it.address, &it.deposed).cmp(&key));
         let at = at.map_err(|_| "The change is not in the plan that the policies have judged.")?;
         let planned = &plan.changes[at];
-        if planned.after.same_as(&change.after) {
+        // Most changes gain nothing: what AWS chooses, such as an id, is as unknown as it was.
+        if planned.after == change.after || planned.after.same_as(&change.after) {
             return Ok(());
         }
         let by_cel =
@@ -260,7 +261,7 @@ impl Recheck {
             if left.is_zero() {
                 return Err(
                     "Rego has used up its time for judging the changes of this apply again. \
-                            The next plan has this change, with the values that are known by then."
+                     The next plan has this change, with the values that are known by then."
                         .into(),
                 );
             }

@@ -1173,7 +1173,7 @@ spec:
                     minimum: 0.0
                     type: integer
                   approvals:
-                    description: The names of the first 20 Approvals of this plan that the last run has seen, the latest first.
+                    description: The names of the latest 20 Approvals of this plan that the last run has seen.
                     items:
                       type: string
                     type: array
@@ -1259,7 +1259,9 @@ spec:
                     minimum: 0.0
                     type: integer
                   id:
-                    description: The value for an Approval's `planId`, or for `furrow.dev/approve`. Absent when there is nothing to apply.
+                    description: |-
+                      The value for an Approval's `planId`, or for `furrow.dev/approve`. Absent when there is
+                      nothing to apply.
                     nullable: true
                     type: string
                   missingApprovals:

@@ -111,7 +111,8 @@ async fn admit(
     }
     let mut digest = Digest::new(&record.key, "request");
     digest.add(&run.uid).json(&(record.applies_started, &record.migrated, &handle.claim, &asked));
-    let id = digest.finish();
+    // The letter keeps YAML from ever reading an id as a number.
+    let id = format!("r{}", digest.finish());
     let clearance = Clearance::read(run, &id).await?;
     let mut shown = PlanStatus { id: Some(id), summary: asked.join("; "), ..PlanStatus::default() };
     clearance.describe(&mut shown);

@@ -39,7 +39,8 @@ fn a_forged_name_an_override_without_its_right_and_an_edit_are_refused_at_admiss
     let team = Team::new("rail-forged");
     team.workspace("w", &saying("one"), json!({"apply": "Manual"}));
     let held = team.ns.held("w");
-    for user in ["ann", "admin"] {
+    team.bind("root", "cluster-admin", "create approvals");
+    for user in ["ann", "root"] {
         let forged = team.approval(user, &held, json!({"workspace": "w", "approver": "bob"}));
         forged.exits(1).says(&format!("must be your own name, which is {user}"));
     }

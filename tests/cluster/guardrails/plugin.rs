@@ -71,7 +71,7 @@ fn plan_and_diff_show_the_results_and_a_masked_json_plan() {
           sensitive = true
         }
         variable "pin" {
-          default   = 73
+          default   = 739173917
           sensitive = true
         }
         resource "terraform_data" "x" {
@@ -99,7 +99,7 @@ fn plan_and_diff_show_the_results_and_a_masked_json_plan() {
             .omits("correct-horse")
             .omits("another-mare")
             .omits("battery-staple")
-            .omits(":73");
+            .omits("739173917");
         let plan: Value = serde_json::from_str(&printed.stdout).unwrap();
         let changes = plan["resource_changes"].as_array().unwrap();
         let change =
@@ -108,7 +108,24 @@ fn plan_and_diff_show_the_results_and_a_masked_json_plan() {
         assert_eq!(change["after"]["input"]["plain"], "in-the-open");
         assert_eq!(change["after"]["input"]["token"], "(sensitive)");
         assert_eq!(change["after_sensitive"]["input"]["token"], true);
+        assert_eq!(plan["variables"]["pin"]["value"], "(sensitive)");
         assert!(plan["configuration"]["root_module"]["resources"].is_array());
     }
     assert!(team.admin.furrow("plan w -o json").json()["text"].is_string());
+}
+
+#[test]
+fn a_json_plan_keeps_a_providers_keys_to_itself() {
+    let team = Team::new("rail-keys");
+    let provider = format!(
+        "provider \"aws\" {{\n region = \"{REGION}\"\n access_key = \"written\"\n secret_key = \"in-the-source\"\n}}\n"
+    );
+    let more = json!({"apply": "Manual"});
+    team.ns.workspace("w", on_s3(&(provider + &Logs("rail-keys").hcl(7)), "rail-keys", more));
+    team.ns.held("w");
+    let printed = team.admin.furrow("plan w -o terraform-json");
+    let plan = printed.omits("in-the-source").json();
+    let settings = &plan["configuration"]["provider_config"]["aws"]["expressions"];
+    assert_eq!(settings["region"]["constant_value"], REGION);
+    assert_eq!(plan["resource_changes"][0]["change"]["after"]["retention_in_days"], 7);
 }

@@ -18,10 +18,11 @@ fn no_approval_and_no_mode_passes_a_denial_and_an_edit_to_the_policy_does() {
 
     team.by("ann", "approve w -y").exits(1).says("no approval passes");
     ns.approve("w", &denied);
+    team.bind("root", "cluster-admin", "create approvals");
     team.approval(
-        "admin",
+        "root",
         &denied,
-        json!({"workspace": "w", "approver": "admin", "overrideWindow": true}),
+        json!({"workspace": "w", "approver": "root", "overrideWindow": true}),
     )
     .ok();
     let after = ns.reconcile("w");
