@@ -101,7 +101,7 @@ enum Command {
     /// Show the versions of Furrow and of the providers in use
     Version(inspect::Version),
     /// Run the Kubernetes controller
-    Operator(crate::operator::Args),
+    Operator(Box<crate::operator::Args>),
     /// Print the custom resource definitions
     Crds,
 }
@@ -135,7 +135,7 @@ fn start(ui: &mut Ui) -> Outcome<ExitCode> {
     match line.command {
         Command::Operator(args) => {
             check_own_environment()?;
-            serve::operator(args)?;
+            serve::operator(*args)?;
         }
         Command::Crds => ui.print(crate::api::crds())?,
         command => {

@@ -24,7 +24,7 @@ pub struct Checkout<'a> {
 }
 
 pub enum Outcome {
-    Planned(Planned),
+    Planned(Box<Planned>),
     /// It needs a value that is known only once its upstream has been applied.
     NotYet(String),
     Failed(Error),
@@ -144,7 +144,7 @@ impl<'a> Stack<'a> {
                         .iter()
                         .filter(|_| outputs.is_some())
                         .for_each(|gap| preview.note(gap.clone()));
-                    (Outcome::Planned(planned), outputs)
+                    (Outcome::Planned(Box::new(planned)), outputs)
                 }
                 Err(failure) if speculation.excuses(&failure) => {
                     (Outcome::NotYet(failure.message), unplanned)
