@@ -7,7 +7,7 @@ use super::{Context, Outcome, files, record, refusal};
 use crate::aws::{self, Options};
 use crate::backend::{DEFAULT_WORKSPACE, Settings};
 use crate::diag::Diagnostic;
-use crate::inventory::{self, Adopter, Form, Held, Search};
+use crate::inventory::{self, Adopter, Form, Managed, Search};
 use crate::state::State;
 
 #[derive(clap::Args)]
@@ -34,15 +34,7 @@ impl Discover {
         let (search, ui) = (&self.search, &context.ui);
         let region = search.region(&context.aws)?;
         let states = self.states(context, &region)?;
-        let held: Vec<Held> = states.iter().flat_map(inventory::held).collect();
-        let found = context.finish(search.run(&context.aws, &held))?;
-        eprintln!("{}", inventory::summary(&found, &region, states.len()));
-        if self.json {
-            let json = serde_json::to_string_pretty(&found).expect("objects have text for keys");
-            return Ok(ui.print_line(json)?);
-        } else if !search.adopt || found.is_empty() {
-            return Ok(ui.print(crate::kubectl::listing(&found))?);
-        }
+        let managed = Vec::from_iter(states.iter().map(Managed::of));
         let adopter = Adopter {
             installer: context.installer()?,
             pool: context.pool()?,
@@ -51,6 +43,16 @@ impl Discover {
             region,
             stop: ui.stop.clone(),
         };
+        let findings = context.wait(search.run(&adopter, &managed))??;
+        findings.warnings.iter().for_each(|warning| eprintln!("Warning: {warning}"));
+        let found = findings.objects;
+        eprintln!("{}", inventory::summary(&found, &adopter.region, states.len()));
+        if self.json {
+            let json = serde_json::to_string_pretty(&found).expect("objects have text for keys");
+            return Ok(ui.print_line(json)?);
+        } else if !search.adopt || found.is_empty() {
+            return Ok(ui.print(crate::kubectl::listing(&found))?);
+        }
         let adoption = context.wait(adopter.adopt(&found))??;
         adoption.warnings.iter().for_each(|warning| eprintln!("Warning: {warning}"));
         Ok(ui.print(match search.form {

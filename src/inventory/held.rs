@@ -7,7 +7,7 @@ use crate::addr::Mode;
 use crate::state::{Attributes, State};
 
 /// Types that are a kind under another name.
-const ALIASES: [(&str, Kind); 4] = [
+static ALIASES: [(&str, Kind); 4] = [
     ("aws_default_vpc", Kind::Vpc),
     ("aws_default_subnet", Kind::Subnet),
     ("aws_default_route_table", Kind::RouteTable),
@@ -15,7 +15,7 @@ const ALIASES: [(&str, Kind); 4] = [
 ];
 
 /// Types that manage some other object or a part of one, and the JSON pointer to its id.
-const PARTS: [(&str, &str, Share); 11] = [
+static PARTS: [(&str, &str, Share); 11] = [
     ("aws_spot_instance_request", "/spot_instance_id", Share::Whole(Kind::Instance)),
     ("aws_ec2_instance_state", "/instance_id", Share::Part),
     ("aws_ec2_tag", "/resource_id", Share::Part),
@@ -32,7 +32,7 @@ const PARTS: [(&str, &str, Share); 11] = [
 /// The blocks of an instance that each have a volume.
 const DISKS: [&str; 2] = ["root_block_device", "ebs_block_device"];
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 enum Share {
     Whole(Kind),
     Part,
@@ -54,8 +54,8 @@ impl Held {
     }
 
     /// `None` if the state has only a part of the object.
-    pub(super) fn owned_kind(&self) -> Option<Kind> {
-        match self.share {
+    pub(super) fn owned_kind(&self) -> Option<&Kind> {
+        match &self.share {
             Share::Whole(kind) => Some(kind),
             Share::Part => None,
         }
@@ -67,9 +67,9 @@ pub fn held(state: &State) -> Vec<Held> {
     let mut all = Vec::new();
     for entry in state.objects().filter(|it| it.address.resource.mode == Mode::Managed) {
         let ty = &*entry.address.resource.ty;
-        let alias = || ALIASES.iter().find(|(name, _)| *name == ty).map(|(_, kind)| *kind);
+        let alias = || ALIASES.iter().find(|(name, _)| *name == ty).map(|(_, kind)| kind.clone());
         let own = Kind::of_type(ty).or_else(alias).map(|kind| ("/id", Share::Whole(kind)));
-        let parts = PARTS.iter().filter(|it| it.0 == ty).map(|&(_, at, share)| (at, share));
+        let parts = PARTS.iter().filter(|it| it.0 == ty).map(|(_, at, share)| (*at, share.clone()));
         let places: Vec<_> = own.into_iter().chain(parts).collect();
         if places.is_empty() {
             continue;
@@ -119,7 +119,8 @@ mod tests {
         ];
         let file = json!({"version": 4, "serial": 1, "lineage": "l", "resources": resources});
         let found = held(&State::from_bytes(file.to_string().as_bytes()).unwrap().unwrap());
-        let found = found.iter().map(|it| (&*it.id, it.region.as_deref(), it.owned_kind()));
+        let found =
+            found.iter().map(|it| (&*it.id, it.region.as_deref(), it.owned_kind().cloned()));
         let expected = [
             ("i-1", Some("eu-west-1"), Some(Kind::Instance)),
             ("vol-1", Some("eu-west-1"), Some(Kind::Volume)),

@@ -1,11 +1,15 @@
 //! What exists in an AWS account and region, and how much of it some state holds.
 //!
-//! The drift watch compares one [`sweep`] with the next, and `discover` runs a [`Search`].
+//! The drift watch compares one [`sweep`] with the next, and `discover` runs a [`Search`]. A
+//! search finds the most common types by its own calls, and has the AWS provider list the others.
 
 mod adopt;
 mod ec2;
+mod findings;
 mod held;
 mod kind;
+mod listed;
+mod managed;
 mod search;
 mod storage;
 
@@ -16,11 +20,14 @@ use serde::Serialize;
 
 pub use adopt::{Adopter, Adoption};
 pub use ec2::sweep;
+pub use findings::Findings;
 pub use held::{Held, held};
 pub use kind::Kind;
+pub use managed::Managed;
 pub use search::{Form, Search, summary};
 
 use crate::aws;
+use crate::value::Value;
 
 /// One thing in AWS.
 #[derive(Clone, Debug, Serialize)]
@@ -33,7 +40,7 @@ pub struct Object {
     pub name: String,
     pub vpc: Option<String>,
     pub tags: BTreeMap<String, String>,
-    /// The group of a rule, or the table of an association.
+    /// The id of what it is a part of, such as the group of a rule or the zone of a DNS record.
     pub parent: Option<String>,
     /// AWS made it together with something else, as it does a VPC's default security group.
     #[serde(skip)]
@@ -44,6 +51,9 @@ pub struct Object {
     /// What the provider imports it by.
     #[serde(skip)]
     pub import_id: String,
+    /// The provider's identity for it, if the provider has listed it.
+    #[serde(skip)]
+    pub identity: Option<Value>,
     /// A hash of the settings that a plan would look at. It is good within one process.
     #[serde(skip)]
     pub print: u64,
@@ -72,6 +82,7 @@ impl Object {
             is_implied: false,
             owner: None,
             import_id: id.into(),
+            identity: None,
             print: 0,
         }
     }

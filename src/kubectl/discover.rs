@@ -9,7 +9,7 @@ use super::table::{self, Row};
 use super::terminal::{self, Output};
 use super::{Error, Result};
 use crate::api::Reason;
-use crate::inventory::{self, Form, Held, Object, Search};
+use crate::inventory::{self, Form, Managed, Object, Search};
 use crate::workspace::references::{Kind, Reference};
 
 /// How many states are read at once.
@@ -55,15 +55,18 @@ impl Discover {
             self.credentials.as_ref().map(|it| Reference::new(Kind::Secret, namespace, it));
         let (identity, environment) = preview::identity(preview, secret.as_ref()).await?;
         let region = search.region(&identity).map_err(Error::new)?;
-        let states = self.held(cluster, preview).await?;
-        let found = search.run(&identity, &states.concat()).await.map_err(Error::new)?;
-        terminal::note(inventory::summary(&found, &region, states.len()));
+        let states = self.managed(cluster, preview).await?;
+        let adopter = preview.adopter(&identity, environment, region);
+        let findings = search.run(&adopter, &states).await.map_err(Error::new)?;
+        findings.warnings.iter().for_each(terminal::warn);
+        let found = findings.objects;
+        terminal::note(inventory::summary(&found, &adopter.region, states.len()));
         if let Some(format) = self.output.format {
             return format.print(&found);
         } else if !search.adopt || found.is_empty() {
             return terminal::print_exactly(listing(&found));
         }
-        let adoption = preview.adopter(&identity, environment, region).adopt(&found).await?;
+        let adoption = adopter.adopt(&found).await?;
         adoption.warnings.iter().for_each(terminal::warn);
         let namespace = cluster.namespace_is_given.then_some(namespace.as_str());
         let credentials = self.credentials.as_deref().unwrap_or("aws");
@@ -76,7 +79,7 @@ impl Discover {
     }
 
     /// What each state holds.
-    async fn held(&self, cluster: &Cluster, preview: &Preview) -> Result<Vec<Vec<Held>>> {
+    async fn managed(&self, cluster: &Cluster, preview: &Preview) -> Result<Vec<Managed>> {
         let mut workspaces = Vec::new();
         let scopes = self.states_in.iter().map(|it| Some(it.as_str()));
         for scope in scopes.chain(self.states_in.is_empty().then_some(None)) {
@@ -119,7 +122,7 @@ impl Discover {
 /// The objects as a table.
 pub fn listing(objects: &[Object]) -> String {
     table::render(objects.iter().map(|it| {
-        let row = Row::default().cell("TYPE", it.kind).cell("ID", &it.id).cell("NAME", &it.name);
+        let row = Row::default().cell("TYPE", &it.kind).cell("ID", &it.id).cell("NAME", &it.name);
         row.cell("VPC", it.vpc.as_deref().unwrap_or_default())
     }))
 }

@@ -42,7 +42,7 @@ use crate::value::{Path, Value};
 ///
 /// The work of every call is done on the pool's runtime, so the futures here and in [`Provider`]
 /// may be awaited anywhere, `futures::executor::block_on` included. Dropping one abandons its
-/// result, and the call still runs to its end.
+/// result, and any call but a listing still runs to its end.
 #[async_trait]
 pub trait Providers: Send + Sync {
     /// Fails if the provider is not installed, or cannot be started.
@@ -138,6 +138,14 @@ pub trait Provider: Send + Sync {
         has_no_identity(ty).into()
     }
 
+    /// The existing objects of a type. `arguments` fit [`ProviderSchema::list_arguments`].
+    ///
+    /// A listing that fails part of the way has both errors and the objects that came before them.
+    /// Dropping the future cancels the listing.
+    async fn list(&self, ty: &str, _arguments: &Value) -> Reply<Vec<Listed>> {
+        cannot_list(ty).into()
+    }
+
     /// Converts an object of another resource type into one of `ty`.
     async fn move_state(&self, ty: &str, from: Moved<'_>) -> Reply<Object>;
 
@@ -185,6 +193,17 @@ pub struct Object {
     pub private: Vec<u8>,
     /// Kept in the state, if the provider gives one. It may always be left out.
     pub identity: Option<Identity>,
+}
+
+/// An object that a provider has listed.
+#[derive(Clone, Debug)]
+pub struct Listed {
+    /// What the provider would call it in a list for people.
+    pub name: String,
+    /// An object with the attributes of the type's identity.
+    pub identity: Value,
+    /// It may lack attributes that a [`read`](Provider::read) would give, or be null altogether.
+    pub value: Value,
 }
 
 /// An object that is about to change its resource type.
@@ -308,6 +327,10 @@ impl From<Vec<Problem>> for FunctionError {
 fn has_no_identity(ty: &str) -> Diagnostic {
     Diagnostic::error(format!("A {ty} has no identity to import it by"))
         .detail("Give its id instead, or use a newer version of the provider.")
+}
+
+fn cannot_list(ty: &str) -> Diagnostic {
+    Diagnostic::error(format!("The provider cannot list the type {ty}"))
 }
 
 fn interrupted() -> Vec<Problem> {

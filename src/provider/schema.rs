@@ -15,6 +15,8 @@ pub struct ProviderSchema {
     pub functions: BTreeMap<Name, Function>,
     pub(super) provider: addr::Provider,
     pub(super) resources: BTreeMap<Mode, HashMap<Name, LazySchema>>,
+    /// The arguments with which each resource type that can be listed is listed.
+    pub(super) lists: BTreeMap<Name, LazySchema>,
     pub(super) identities: HashMap<Name, IdentitySchema>,
     pub(super) capabilities: Capabilities,
 }
@@ -116,15 +118,29 @@ pub struct Parameter {
 impl ProviderSchema {
     /// The schema of a resource type, decoded on first use. The error suggests a similar name.
     pub fn resource(&self, mode: Mode, ty: &str) -> Result<Arc<Schema>, Diagnostic> {
-        match self.resources.get(&mode).and_then(|types| types.get(ty)) {
-            Some(LazySchema::Decoded(schema)) => Ok(schema.clone()),
-            Some(LazySchema::Encoded(encoded, decoded)) => {
+        let schema = self.resources.get(&mode).and_then(|types| types.get(ty));
+        self.decoded(ty, schema.ok_or_else(|| self.no_such_type(mode, ty))?)
+    }
+
+    /// The names of the resource types whose objects the provider can list, sorted.
+    pub fn listable_types(&self) -> impl Iterator<Item = &Name> {
+        self.lists.keys()
+    }
+
+    /// The arguments that [`Provider::list`](super::Provider::list) takes for a resource type.
+    pub fn list_arguments(&self, ty: &str) -> Result<Arc<Schema>, Diagnostic> {
+        self.decoded(ty, self.lists.get(ty).ok_or_else(|| super::cannot_list(ty))?)
+    }
+
+    fn decoded(&self, ty: &str, schema: &LazySchema) -> Result<Arc<Schema>, Diagnostic> {
+        match schema {
+            LazySchema::Decoded(schema) => Ok(schema.clone()),
+            LazySchema::Encoded(encoded, decoded) => {
                 decoded.get_or_init(|| encoded.decode().map(Arc::new)).clone().map_err(|why| {
                     Diagnostic::error(format!("The schema of {ty} is not valid"))
                         .detail(format!("This is a fault in {}: {why}.", self.provider.short()))
                 })
             }
-            None => Err(self.no_such_type(mode, ty)),
         }
     }
 

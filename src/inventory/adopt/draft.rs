@@ -3,11 +3,12 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use super::arguments::{self, Treatment};
 use crate::addr::Mode;
 use crate::engine::{Action, Change, Plan};
 use crate::inventory::Object;
 use crate::provider::Schema;
-use crate::value::{Value, is_identifier};
+use crate::value::{Value, is_identifier, quote};
 
 const MAX_NAME: usize = 60;
 
@@ -18,6 +19,12 @@ pub struct Draft<'a> {
     pub read: Option<(Arc<Schema>, Value)>,
     /// In the order in which they are written.
     pub arguments: Vec<String>,
+    /// The arguments for `ignore_changes`, whose true values are not written.
+    pub ignored: Vec<String>,
+    /// The arguments that the provider has refused beside another, and that are not tried again.
+    pub refused: Vec<String>,
+    /// The provider does not take its id, so it is imported by its identity.
+    pub by_identity: bool,
 }
 
 /// Names follow the objects' own, and differ within a type.
@@ -26,12 +33,21 @@ pub fn of<'a>(objects: &'a [Object]) -> Vec<Draft<'a>> {
     let mut taken = HashSet::new();
     let draft = |object: &'a Object| {
         let Object { kind, id, name, parent, .. } = object;
-        let parent = parent.as_ref().and_then(|id| names.get(id)).filter(|it| **it != name);
+        let parent = parent.as_ref().filter(|_| !kind.is_listed()).and_then(|id| names.get(id));
+        let parent = parent.filter(|it| **it != name);
         let own = format!("{} {name}", parent.map_or("", |it| it));
         let stem = identifier(&own).or(identifier(id)).unwrap_or("it".into());
         let mut names = (1..).map(|n| if n == 1 { stem.clone() } else { format!("{stem}_{n}") });
-        let name = names.find(|name| taken.insert((*kind, name.clone()))).unwrap_or_default();
-        Draft { object, name, read: None, arguments: Vec::new() }
+        let name = names.find(|name| taken.insert((kind, name.clone()))).unwrap_or_default();
+        Draft {
+            object,
+            name,
+            read: None,
+            arguments: Vec::new(),
+            ignored: Vec::new(),
+            refused: Vec::new(),
+            by_identity: false,
+        }
     };
     objects.iter().map(draft).collect()
 }
@@ -43,12 +59,16 @@ pub fn fill(drafts: &mut [Draft], plan: &Plan) {
         let Ok(schema) = schemas.resource(Mode::Managed, &change.address.resource.ty) else {
             continue;
         };
-        let value = change.before.clone();
+        // The schema says what is secret. A mark may be on a whole set, for a secret that is not set.
+        let value = change.before.unmarked_deep();
+        draft.read = Some((schema.clone(), value.clone()));
+        if draft.object.kind.is_listed() {
+            draft.add(arguments::telling(draft.object, &schema.block, &value).into_iter());
+        }
         let is_set = |name: &&str| value.get(name).is_some_and(|it| !is_blank(it));
         let required = schema.block.attributes.iter().filter(|(_, it)| it.required);
         draft.add(draft.object.kind.telling_arguments().filter(is_set));
         draft.add(required.map(|(name, _)| &**name));
-        draft.read = Some((schema, value));
     }
 }
 
@@ -56,9 +76,7 @@ pub fn fill(drafts: &mut [Draft], plan: &Plan) {
 pub fn widen(drafts: &mut [Draft], plan: &Plan) -> bool {
     let mut has_grown = false;
     for (draft, change) in changes(drafts, plan).filter(|(_, it)| it.action != Action::NoOp) {
-        let before = draft.arguments.len();
-        draft.add(differences(change));
-        has_grown |= draft.arguments.len() > before;
+        has_grown |= draft.add(differences(change));
     }
     has_grown
 }
@@ -94,12 +112,33 @@ impl Draft<'_> {
         format!("{}.{}", self.object.kind, self.name)
     }
 
-    fn add<'n>(&mut self, names: impl Iterator<Item = &'n str>) {
-        for name in names {
-            if !self.arguments.iter().any(|it| it == name) {
+    /// The line that opens its `resource` block.
+    pub fn header(&self) -> String {
+        format!("resource \"{}\" {} {{", self.object.kind, quote(&self.name))
+    }
+
+    /// Has each of these arguments written, or else ignored. False if none is new.
+    pub fn add<'n>(&mut self, names: impl Iterator<Item = &'n str>) -> bool {
+        let Some((schema, value)) = self.read.clone() else { return false };
+        let mut has_grown = false;
+        for name in names.filter(|name| value.get(name).is_some()) {
+            if self.has_tried(name) {
+                continue;
+            }
+            let treatment = arguments::treatment(&self.object.kind, &schema.block, &value, name);
+            if treatment != Treatment::Ignored {
                 self.arguments.push(name.into());
             }
+            if treatment != Treatment::Written {
+                self.ignored.push(name.into());
+            }
+            has_grown = true;
         }
+        has_grown
+    }
+
+    pub fn has_tried(&self, name: &str) -> bool {
+        self.arguments.iter().chain(&self.ignored).chain(&self.refused).any(|it| it == name)
     }
 }
 

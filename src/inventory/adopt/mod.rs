@@ -3,7 +3,9 @@
 //! The provider has the last word on what must be written. Each block starts with the arguments that
 //! tell what the object is, and gains whichever others a trial plan would change.
 
+mod arguments;
 mod draft;
+mod repair;
 mod text;
 
 use std::collections::BTreeMap;
@@ -28,6 +30,7 @@ use crate::state::State;
 const MOST_TRIALS: usize = 4;
 const PARALLELISM: usize = 10;
 
+/// The way to one account and region, for Furrow's own calls and for the AWS provider.
 pub struct Adopter<'a> {
     pub installer: &'a Installer,
     pub pool: &'a Pool,
@@ -41,42 +44,48 @@ pub struct Adopter<'a> {
 pub struct Adoption {
     /// By name.
     files: BTreeMap<&'static str, String>,
-    /// One for each object that the plan would still change.
+    /// One for each object that is left out, or that the plan would still change.
     pub warnings: Diagnostics,
 }
 
 impl Adopter<'_> {
     /// Reads `objects` through the AWS provider. It changes nothing.
+    ///
+    /// An object that cannot be imported or planned is left out with a warning, unless none is left.
     pub async fn adopt(&self, objects: &[Object]) -> Result<Adoption, Diagnostics> {
         let dir = tempfile::tempdir().map_err(cannot_write)?;
         let providers = self.providers(dir.path()).await?;
-        let mut drafts = draft::of(objects);
-        let plan = async |drafts: &[Draft]| {
+        let (mut drafts, mut warnings) = (draft::of(objects), Diagnostics::new());
+        let mut plan = async |drafts: &mut Vec<Draft>| loop {
             let files = text::files(&self.region, drafts);
-            self.plan(dir.path(), &providers, &files).await.map(|plan| (files, plan))
+            match self.plan(dir.path(), &providers, &files).await {
+                Ok(plan) => break Ok((files, plan)),
+                Err(errors) if self.stop.is_cancelled() => break Err(errors),
+                Err(errors) => warnings.extend(repair::after(errors, drafts)?),
+            }
         };
-        let (_, imported) = plan(&drafts).await?;
+        let (_, imported) = plan(&mut drafts).await?;
         draft::fill(&mut drafts, &imported);
         let mut trials = 1;
         loop {
-            let (files, plan) = plan(&drafts).await?;
+            let (files, plan) = plan(&mut drafts).await?;
             if trials == MOST_TRIALS || !draft::widen(&mut drafts, &plan) {
                 let changed = plan.changes.iter().filter(|change| change.action != Action::NoOp);
-                let warnings = changed.map(|change| {
+                warnings.extend(changed.map(|change| {
                     let names = Vec::from_iter(draft::differences(change)).join(", ");
                     Diagnostic::warning(format!("The plan would still change {}", change.address))
                         .detail(format!("Set these before you apply it: {names}."))
-                });
-                return Ok(Adoption { files, warnings: warnings.collect() });
+                }));
+                return Ok(Adoption { files, warnings });
             }
             trials += 1;
         }
     }
 
-    async fn providers(&self, dir: &Path) -> Result<Arc<dyn Providers>, Diagnostics> {
-        let aws: Provider = "hashicorp/aws".parse().expect("this is a provider's address");
+    /// Installs the AWS provider, whose processes will start in `dir`.
+    pub(super) async fn providers(&self, dir: &Path) -> Result<Arc<dyn Providers>, Diagnostics> {
         let mut session = self.session(dir);
-        let wanted = BTreeMap::from([(aws, Default::default())]);
+        let wanted = BTreeMap::from([(aws_provider(), Default::default())]);
         let installed = tokio::task::spawn_blocking(move || session.providers(&wanted)).await;
         let installed =
             installed.unwrap_or_else(|it| std::panic::resume_unwind(it.into_panic()))?;
@@ -153,6 +162,10 @@ impl Adoption {
     }
 }
 
-fn cannot_write(error: std::io::Error) -> Diagnostic {
+pub(super) fn aws_provider() -> Provider {
+    "hashicorp/aws".parse().expect("this is a provider's address")
+}
+
+pub(super) fn cannot_write(error: std::io::Error) -> Diagnostic {
     Diagnostic::error(format!("Cannot write a temporary file: {error}"))
 }

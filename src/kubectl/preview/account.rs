@@ -6,7 +6,7 @@ use super::state::stored;
 use crate::api::{Failure, Reason};
 use crate::aws::{self, Connections, Identity};
 use crate::install::Environment;
-use crate::inventory::{self, Held};
+use crate::inventory::Managed;
 use crate::workspace::fetch;
 use crate::workspace::references::Reference;
 
@@ -28,6 +28,6 @@ pub async fn identity(
     Ok((Connections::default().identity(variables.clone()), variables))
 }
 
-pub async fn held(preview: &Preview, workspace: &Reference) -> Result<Vec<Held>, Failure> {
-    Ok(inventory::held(&stored(preview, &live(preview, workspace).await?).await?.state))
+pub async fn held(preview: &Preview, workspace: &Reference) -> Result<Managed, Failure> {
+    Ok(Managed::of(&stored(preview, &live(preview, workspace).await?).await?.state))
 }

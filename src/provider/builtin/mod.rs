@@ -41,6 +41,7 @@ static SCHEMA: LazyLock<Arc<ProviderSchema>> = LazyLock::new(|| {
             function("encode_expr", "value", Type::Dynamic, Type::String),
             function("encode_tfvars", "value", Type::Dynamic, Type::String),
         ]),
+        lists: BTreeMap::new(),
         identities: HashMap::new(),
         capabilities: Capabilities::default(),
     })

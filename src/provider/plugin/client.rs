@@ -13,7 +13,7 @@ use crate::addr::Mode;
 use crate::diag::Diagnostic;
 use crate::provider::stored::written_by_newer;
 use crate::provider::{
-    Applied, Block, Ephemeral, FunctionError, Moved, Object, Planned, Problem, Provider,
+    Applied, Block, Ephemeral, FunctionError, Listed, Moved, Object, Planned, Problem, Provider,
     ProviderSchema, Reply, Stored, contract, has_no_identity,
 };
 use crate::state::Identity;
@@ -23,6 +23,9 @@ use crate::value::Value;
 const TERRAFORM_VERSION: &str = "1.11.0";
 
 const MISSING_IDENTITY: &str = "Missing Resource Identity After Read";
+
+/// The protocol wants a limit on the objects in a listing. The limit on a reply's size comes first.
+const LIST_LIMIT: i64 = i32::MAX as i64;
 
 const CAPABILITIES: Option<wire::ClientCapabilities> =
     Some(wire::ClientCapabilities { write_only_attributes: true });
@@ -203,6 +206,37 @@ impl Provider for Client {
     async fn import_by_identity(&self, ty: &str, identity: &Value) -> Reply<Object> {
         let schema = attempt!(self.schema.identities.get(ty).ok_or_else(|| has_no_identity(ty)));
         self.import_with(ty, "", schema.encode(&attempt!(schema.complete(identity)))).await
+    }
+
+    async fn list(&self, ty: &str, arguments: &Value) -> Reply<Vec<Listed>> {
+        let takes = attempt!(self.schema.list_arguments(ty));
+        let schema = attempt!(self.schema.resource(Mode::Managed, ty));
+        let identity = attempt!(self.schema.identities.get(ty).ok_or_else(|| has_no_identity(ty)));
+        let request = wire::ListRequest {
+            type_name: ty.into(),
+            config: attempt!(encode(arguments, takes.block.implied_type())),
+            with_objects: true,
+            limit: LIST_LIMIT,
+        };
+        let stream: wire::Gathered =
+            attempt!(send(&*self.transport, Method::List, request, &[arguments]).await);
+        let (mut objects, mut problems) = (Vec::new(), Vec::new());
+        let mut receive = |reply: Bytes| {
+            let reply: wire::ListReply = message(reply)?;
+            let outcome = report(reply.diagnostics, Work::Remote);
+            if let Some(given) = reply.identity.filter(|_| !outcome.has_errors()) {
+                objects.push(Listed {
+                    name: reply.name,
+                    identity: known(decode(given.data, &identity.ty)?)?,
+                    value: state(reply.state, &schema.block)?.unknown_as_null(),
+                });
+            }
+            Ok::<_, Diagnostic>(outcome.problems)
+        };
+        for reply in stream.replies {
+            problems.extend(receive(reply).unwrap_or_else(|fault| vec![fault.into()]));
+        }
+        Reply { value: Some(objects), problems }
     }
 
     async fn move_state(&self, ty: &str, from: Moved<'_>) -> Reply<Object> {

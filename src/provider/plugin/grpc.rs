@@ -51,6 +51,26 @@ impl Connection {
     }
 
     pub(super) async fn call(&self, path: &str, request: Bytes) -> Result<Bytes, Failure> {
+        let mut body = self.whole_body(path, request).await?;
+        let message = take_message(&mut body).filter(|_| body.is_empty());
+        message.ok_or_else(|| Failure::Call("Its reply is not one whole message.".into()))
+    }
+
+    /// Makes a call that has a stream of replies, and waits for all of them.
+    pub(super) async fn call_for_stream(
+        &self,
+        path: &str,
+        request: Bytes,
+    ) -> Result<Vec<Bytes>, Failure> {
+        let mut body = self.whole_body(path, request).await?;
+        let messages = std::iter::from_fn(|| take_message(&mut body)).collect();
+        match body.is_empty() {
+            true => Ok(messages),
+            false => Err(Failure::Call("One of its replies is not a whole message.".into())),
+        }
+    }
+
+    async fn whole_body(&self, path: &str, request: Bytes) -> Result<Bytes, Failure> {
         let (head, mut body) = self.send(path, request).await?.into_parts();
         let mut reply = BytesMut::new();
         while let Some(piece) = next_piece(&mut body).await? {
@@ -61,10 +81,7 @@ impl Connection {
         }
         // A call that fails before it has sent anything has its status among the headers.
         status(&body.trailers().await?.unwrap_or(head.headers))?;
-        match reply.split_first_chunk() {
-            Some((head, message)) if *head == prefix(message) => Ok(reply.freeze().slice(PREFIX..)),
-            _ => Err(Failure::Call("Its reply is not one whole message.".into())),
-        }
+        Ok(reply.freeze())
     }
 
     /// Reads and discards a stream of replies, until it ends.
@@ -93,6 +110,13 @@ async fn next_piece(body: &mut RecvStream) -> Result<Option<Bytes>, h2::Error> {
     let Some(piece) = body.data().await.transpose()? else { return Ok(None) };
     body.flow_control().release_capacity(piece.len())?;
     Ok(Some(piece))
+}
+
+/// Takes the first message off `body`, if it is whole and not compressed.
+fn take_message(body: &mut Bytes) -> Option<Bytes> {
+    let (&[0, a, b, c, d], rest) = body.split_first_chunk::<PREFIX>()? else { return None };
+    let length = u32::from_be_bytes([a, b, c, d]) as usize;
+    (length <= rest.len()).then(|| body.split_to(PREFIX + length).slice(PREFIX..))
 }
 
 fn prefix(message: &[u8]) -> [u8; PREFIX] {
@@ -125,6 +149,11 @@ mod tests {
 
     /// Calls a server that answers with `pieces`, and then with `trailers`.
     async fn call(pieces: Vec<Vec<u8>>, trailers: Fields) -> Result<Bytes, String> {
+        let connection = answering(pieces, trailers).await;
+        connection.call("/a/b", Bytes::new()).await.map_err(|failure| failure.to_string())
+    }
+
+    async fn answering(pieces: Vec<Vec<u8>>, trailers: Fields) -> Connection {
         let (ours, theirs) = UnixStream::pair().unwrap();
         tokio::spawn(async move {
             let mut server = h2::server::handshake(theirs).await.unwrap();
@@ -138,8 +167,20 @@ mod tests {
             stream.send_trailers(trailers.iter().map(field).collect()).unwrap();
             server.accept().await;
         });
-        let connection = Connection::over(ours).await.unwrap();
-        connection.call("/a/b", Bytes::new()).await.map_err(|failure| failure.to_string())
+        Connection::over(ours).await.unwrap()
+    }
+
+    #[tokio::test]
+    async fn a_stream_has_any_number_of_whole_messages() {
+        let stream = async |body: &[u8]| {
+            let connection = answering(vec![body.into()], &[("grpc-status", "0")]).await;
+            connection.call_for_stream("/a/b", Bytes::new()).await.map_err(|it| it.to_string())
+        };
+        let two = [0, 0, 0, 0, 1, 9, 0, 0, 0, 0, 2, 7, 8];
+        assert_eq!(stream(&two).await.unwrap(), [&[9][..], &[7, 8]]);
+        assert!(stream(&[]).await.unwrap().is_empty());
+        let failure = stream(&two[..12]).await.unwrap_err();
+        assert_eq!(failure, "One of its replies is not a whole message.");
     }
 
     #[tokio::test]

@@ -49,6 +49,7 @@ pub(super) enum Method {
     Plan,
     Apply,
     Import,
+    List,
     Move,
     ReadData,
     Open,
@@ -82,7 +83,7 @@ impl Protocol {
 impl Method {
     /// Whether a provider answers it by asking its service.
     pub(super) fn is_remote(self) -> bool {
-        matches!(self, Self::Read | Self::ReadData | Self::Import | Self::Apply)
+        matches!(self, Self::Read | Self::ReadData | Self::Import | Self::List | Self::Apply)
     }
     fn name(self, protocol: Protocol) -> &'static str {
         let either = |five, six| if protocol == Protocol::V5 { five } else { six };
@@ -102,6 +103,7 @@ impl Method {
             Self::Plan => "PlanResourceChange",
             Self::Apply => "ApplyResourceChange",
             Self::Import => "ImportResourceState",
+            Self::List => "ListResource",
             Self::Move => "MoveResourceState",
             Self::ReadData => "ReadDataSource",
             Self::Open => "OpenEphemeralResource",

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use bytes::Bytes;
+use prost::Message;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio::net::UnixStream;
@@ -19,7 +20,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::grpc::{Connection, Failure};
 use super::meter::Meter;
 use super::spawn::spawn;
-use super::{Method, Protocol};
+use super::{Method, Protocol, wire};
 use crate::addr;
 use crate::diag::Diagnostic;
 use crate::sandbox::{Group, Sandbox};
@@ -142,9 +143,16 @@ impl Process {
         let call = method.name(self.protocol);
         let path = format!("/tfplugin{}.Provider/{call}", self.protocol as u8);
         let name = || self.provider.short();
+        let reply = async {
+            if method != Method::List {
+                return self.connection.call(&path, request).await;
+            }
+            let replies = self.connection.call_for_stream(&path, request).await?;
+            Ok(wire::Gathered { replies }.encode_to_vec().into())
+        };
         let failure = tokio::select! {
             biased;
-            reply = self.connection.call(&path, request) => match reply {
+            reply = reply => match reply {
                 Ok(reply) => return Ok(reply),
                 Err(failure) => failure,
             },

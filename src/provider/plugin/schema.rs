@@ -42,10 +42,10 @@ pub(in crate::provider) fn decode_schema(
     let problems = reply.diagnostics.into_iter().map(|it| it.into_problem().diagnostic);
     problems.collect::<Diagnostics>().or(())?;
 
-    let lazy = |types: BTreeMap<String, Bytes>| {
-        let lazy = |bytes| LazySchema::Encoded(EncodedSchema { protocol, bytes }, OnceLock::new());
-        types.into_iter().map(|(name, bytes)| (name.into(), lazy(bytes))).collect()
+    let encoded = |(name, bytes): (String, Bytes)| {
+        (Name::from(name), LazySchema::Encoded(EncodedSchema { protocol, bytes }, OnceLock::new()))
     };
+    let lazy = |types: BTreeMap<String, Bytes>| types.into_iter().map(encoded).collect();
     let functions = reply.functions.into_iter().map(|(name, it)| Ok((name.into(), function(it)?)));
     let identities = reply.identities.unwrap_or_default().schemas.into_iter();
     let identities = identities.map(|(name, it)| Ok((name.into(), identity(it)?)));
@@ -59,6 +59,7 @@ pub(in crate::provider) fn decode_schema(
             (Mode::Data, lazy(reply.data_sources)),
             (Mode::Ephemeral, lazy(reply.ephemeral_resources)),
         ]),
+        lists: reply.lists.into_iter().map(encoded).collect(),
         identities: identities.collect::<Result<_, String>>().map_err(invalid)?,
         capabilities: Capabilities {
             plans_destroy: can.plan_destroy,

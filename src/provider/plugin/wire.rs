@@ -94,6 +94,8 @@ pub struct SchemaReply {
     pub functions: BTreeMap<String, Function>,
     #[prost(btree_map = "string, bytes", tag = "8")]
     pub ephemeral_resources: BTreeMap<String, Bytes>,
+    #[prost(btree_map = "string, bytes", tag = "9")]
+    pub lists: BTreeMap<String, Bytes>,
     /// No provider sends this field. Furrow adds it, so that one cached reply holds every schema.
     #[prost(message, optional, tag = "1000")]
     pub identities: Option<IdentitySchemasReply>,
@@ -433,6 +435,39 @@ pub struct Imported {
     pub private: Vec<u8>,
     #[prost(message, optional, tag = "4")]
     pub identity: Option<Identity>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct ListRequest {
+    #[prost(string, tag = "1")]
+    pub type_name: String,
+    #[prost(message, optional, tag = "2")]
+    pub config: Option<DynamicValue>,
+    #[prost(bool, tag = "3")]
+    pub with_objects: bool,
+    #[prost(int64, tag = "4")]
+    pub limit: i64,
+}
+
+/// No provider sends this message. Furrow gathers a stream of replies in it, so that every call has
+/// one reply.
+#[derive(Clone, PartialEq, Message)]
+pub struct Gathered {
+    #[prost(bytes = "bytes", repeated, tag = "1")]
+    pub replies: Vec<Bytes>,
+}
+
+/// One of the stream of replies to a [`ListRequest`]. It has an object, diagnostics, or both.
+#[derive(Clone, PartialEq, Message)]
+pub struct ListReply {
+    #[prost(message, optional, tag = "1")]
+    pub identity: Option<Identity>,
+    #[prost(string, tag = "2")]
+    pub name: String,
+    #[prost(message, optional, tag = "3")]
+    pub state: Option<DynamicValue>,
+    #[prost(message, repeated, tag = "4")]
+    pub diagnostics: Vec<Diagnostic>,
 }
 
 #[derive(Clone, PartialEq, Message)]

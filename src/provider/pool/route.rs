@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::digest::Digest;
 use super::phase::{Phase, RunContext};
@@ -296,6 +297,11 @@ async fn call(
     let call = Box::pin(call);
     match method {
         Method::Apply | Method::Close => detach(call).await,
+        // A listing can go on for very long, so it ends when its caller stops waiting.
+        Method::List => {
+            let listing = AbortOnDropHandle::new(CALLS.spawn(phase.stoppable(call)));
+            listing.await.unwrap_or_else(|_| Err(interrupted()))
+        }
         _ => detach(phase.stoppable(call)).await,
     }
 }
