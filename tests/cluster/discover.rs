@@ -1,5 +1,7 @@
 //! Finding what nobody manages, and adopting it. Each test has a region to itself.
 
+mod listed;
+
 use serde_json::{Value, json};
 
 use crate::fixtures::*;
@@ -101,7 +103,7 @@ fn an_adopted_workspace_imports_everything_and_changes_nothing() {
     let mut variables = stage.moto.environment();
     variables.insert("AWS_REGION".into(), estate.region.into());
     ns.secret("account", json!(variables));
-    let discover = "discover --credentials account --states-in adopting";
+    let discover = "discover --quick --credentials account --states-in adopting";
     let user = User::admin(&ns);
     let found = user.furrow(format!("{discover} -o json"));
     assert_eq!(types(&found), format!("{IN_THE_VPC} eip ebs_volume s3_bucket dynamodb_table"));

@@ -11,12 +11,12 @@ pub const PLACEHOLDER: &str = "not-adopted";
 
 /// Arguments that tell what an object is, although the provider would fill them in.
 const TELLING: [(&str, &str); 7] = [
-    ("aws_db_subnet_group", "name"),
     ("aws_elb", "internal subnets security_groups"),
     ("aws_kms_key", "policy"),
     ("aws_lambda_function", "filename architectures"),
     ("aws_lb", "internal subnets security_groups"),
     ("aws_lb_listener", "protocol ssl_policy"),
+    ("aws_lb_listener_rule", "priority"),
     ("aws_ssm_parameter", "value"),
 ];
 
@@ -25,7 +25,7 @@ const DEMANDED: [(&str, &str); 2] =
     [("aws_lambda_function", "filename"), ("aws_ssm_parameter", "value")];
 
 /// Arguments that often hold secrets, although the provider does not call them sensitive.
-const OFTEN_SECRET: [(&str, &str); 10] = [
+const OFTEN_SECRET: [(&str, &str); 11] = [
     ("aws_api_gateway_integration", "request_parameters"),
     ("aws_batch_job_definition", "container_properties"),
     ("aws_batch_job_definition", "ecs_properties"),
@@ -36,6 +36,7 @@ const OFTEN_SECRET: [(&str, &str); 10] = [
     ("aws_ecs_task_definition", "container_definitions"),
     ("aws_glue_job", "default_arguments"),
     ("aws_lambda_function", "environment"),
+    ("aws_launch_template", "user_data"),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -76,7 +76,11 @@ pub fn fill(drafts: &mut [Draft], plan: &Plan) {
 pub fn widen(drafts: &mut [Draft], plan: &Plan) -> bool {
     let mut has_grown = false;
     for (draft, change) in changes(drafts, plan).filter(|(_, it)| it.action != Action::NoOp) {
-        has_grown |= draft.add(differences(change));
+        // Any update makes other arguments look changed too, so those that an import leaves null go first.
+        let is_unread = |name: &&str| change.before.get(name).is_some_and(Value::is_null);
+        let unread = differences(change).filter(is_unread);
+        has_grown |=
+            draft.object.kind.is_listed() && draft.add(unread) || draft.add(differences(change));
     }
     has_grown
 }

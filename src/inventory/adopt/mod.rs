@@ -27,7 +27,7 @@ use crate::provider::{Directory, Pool, Providers, RunSettings};
 use crate::state::State;
 
 /// An argument that is added may bring another to light.
-const MOST_TRIALS: usize = 4;
+const MOST_TRIALS: usize = 6;
 const PARALLELISM: usize = 10;
 
 /// The way to one account and region, for Furrow's own calls and for the AWS provider.

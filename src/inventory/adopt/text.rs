@@ -7,7 +7,7 @@ use super::draft::{Draft, is_blank};
 use crate::engine::render::hcl::{aligned, enclosed, expression};
 use crate::inventory::listed::Parent;
 use crate::provider::Block;
-use crate::value::{Str, Value, json, quote};
+use crate::value::{Str, Value, is_identifier, json, quote};
 
 /// The attributes that a reference may lead to.
 #[derive(Default)]
@@ -50,14 +50,14 @@ impl<'a> Targets<'a> {
     fn among(drafts: &'a [Draft<'a>]) -> Self {
         let mut targets = Self::default();
         for draft in drafts {
-            let Some((_, value)) = &draft.read else { continue };
+            let Some((schema, value)) = &draft.read else { continue };
             let ty = draft.object.kind.resource_type();
             if draft.object.kind.is_of_ec2() {
                 targets.ids.insert(&draft.object.id, draft);
             }
-            // A topic's policy has its topic's ARN.
-            let is_borrowed = Parent::of(ty).is_some_and(|it| it.links().any(|it| it.0 == "arn"));
-            if let Some(arn) = value.get("arn").and_then(Value::as_str).filter(|_| !is_borrowed) {
+            // An `arn` that must be given is another object's, as in the target of a rule.
+            let is_own = schema.block.attributes.get("arn").is_some_and(|it| it.computed);
+            if let Some(arn) = value.get("arn").and_then(Value::as_str).filter(|_| is_own) {
                 targets.arns.insert(arn, draft);
             }
             let entries = value.as_entries().into_iter().flatten();
@@ -76,7 +76,7 @@ impl Writer<'_> {
         let mut lines = self.body(Some(&schema.block), value, arguments.iter().map(String::as_str));
         if !ignored.is_empty() {
             let inside = [
-                "# These may be secret or cannot be read from AWS, so their values are not here."
+                "# The true values of these are left out: they may be secret, or cannot be imported."
                     .into(),
                 format!("ignore_changes = [{}]", ignored.join(", ")),
             ];
@@ -147,7 +147,7 @@ impl Writer<'_> {
         let policy = value.as_str().filter(|_| name.ends_with("policy"));
         let policy = policy.and_then(|text| json::decode_plain(text).ok());
         match policy.filter(|it| it.as_entries().is_some()) {
-            Some(policy) => format!("jsonencode({})", expression(&policy)),
+            Some(policy) => format!("jsonencode({})", json_text(&policy)),
             None => self.link(name, value).unwrap_or_else(|| self.expression(value)),
         }
     }
@@ -182,6 +182,23 @@ impl Writer<'_> {
     fn is_listed(&self) -> bool {
         self.draft.object.kind.is_listed()
     }
+}
+
+/// As `expression`, but laid out as `tofu fmt` has it: entries of one line come first.
+fn json_text(value: &Value) -> String {
+    if value.children().is_empty() {
+        return expression(value);
+    }
+    let Some(entries) = value.as_entries() else {
+        let items = Vec::from_iter(value.children().iter().map(|it| json_text(it) + ","));
+        return enclosed("[", &items, "]");
+    };
+    let key = |key: &str| if is_identifier(key) && key != "for" { key.into() } else { quote(key) };
+    let entries = entries.iter().map(|(name, it)| (key(name), json_text(it)));
+    let (long, short): (Vec<_>, Vec<_>) = entries.partition(|(_, text)| text.contains('\n'));
+    let mut lines = aligned(short.into_iter());
+    lines.extend(long.iter().map(|(key, text)| format!("{key} = {text}")));
+    enclosed("{", &lines, "}")
 }
 
 /// Something of the right type that gives nothing of `value` away.

@@ -5,11 +5,13 @@ use crate::provider::Listed;
 use crate::value::Value;
 
 /// A type, an attribute, and how that attribute starts in the objects that AWS makes.
-const PREFIXES: [(&str, &str, &str); 14] = [
+const PREFIXES: [(&str, &str, &str); 16] = [
     ("aws_cloudwatch_metric_alarm", "alarm_name", "TargetTracking-"),
     ("aws_config_config_rule", "name", "securityhub-"),
     ("aws_iam_role", "path", "/aws-reserved/"),
     ("aws_iam_role", "path", "/aws-service-role/"),
+    ("aws_iam_role_policy", "role", "AWSReservedSSO_"),
+    ("aws_iam_role_policy", "role", "AWSServiceRoleFor"),
     ("aws_iam_role_policy_attachment", "role", "AWSReservedSSO_"),
     ("aws_iam_role_policy_attachment", "role", "AWSServiceRoleFor"),
     ("aws_kms_alias", "name", "alias/aws/"),

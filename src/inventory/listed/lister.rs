@@ -11,7 +11,7 @@ use tokio::time::sleep;
 
 use super::types::ECS_CLUSTER;
 use crate::addr::Mode;
-use crate::diag::Diagnostics;
+use crate::diag::{Diagnostic, Diagnostics};
 use crate::inventory::adopt::aws_provider;
 use crate::provider::{Listed, Object, Provider, ProviderSchema, Providers, Reply};
 use crate::value::Value;
@@ -21,7 +21,7 @@ const TYPES_AT_ONCE: u32 = 24;
 /// How many calls are made at once for one type.
 pub const CALLS_AT_ONCE: usize = 4;
 /// With the provider's default of 25, a service that is down would take many minutes to say so.
-const MOST_ATTEMPTS: i64 = 4;
+const MOST_ATTEMPTS: i64 = 5;
 
 pub struct Lister {
     pub schema: Arc<ProviderSchema>,
@@ -88,7 +88,7 @@ impl Lister {
         let (mut listing, mut answered, mut seen) = (Listing::default(), 0, HashSet::new());
         while let Some(Reply { value, problems }) = replies.next().await {
             let error = problems.iter().map(|it| &it.diagnostic).find(|it| it.is_error());
-            listing.failure = listing.failure.or(error.map(ToString::to_string));
+            listing.failure = listing.failure.or(error.map(without_stack));
             listing.is_unanswered |= value.is_none();
             let new = value.into_iter().flatten().filter(|it| seen.insert(it.identity.to_string()));
             listing.objects.extend(new.map(|object| (answered, object)));
@@ -102,9 +102,18 @@ impl Lister {
     }
 
     async fn call(&self, ty: &str, arguments: &Value) -> Reply<Vec<Listed>> {
-        if ty != ECS_CLUSTER {
-            return self.provider.list(ty, arguments).await;
+        if ty == ECS_CLUSTER {
+            return self.ecs_clusters().await;
         }
+        let mut reply = self.provider.list(ty, arguments).await;
+        // The provider takes a function without permissions for one that does not exist.
+        if ty == "aws_lambda_permission" {
+            reply.problems.retain(|it| it.diagnostic.detail != "couldn't find resource");
+        }
+        reply
+    }
+
+    async fn ecs_clusters(&self) -> Reply<Vec<Listed>> {
         let source = "aws_ecs_clusters";
         let config = match self.schema.resource(Mode::Data, source) {
             Ok(schema) => schema.block.empty_value(),
@@ -118,4 +127,10 @@ impl Lister {
             found.get("cluster_arns").into_iter().flat_map(Value::children).map(cluster).collect()
         })
     }
+}
+
+/// The report of a crash goes on with a stack trace, which would bury the other warnings.
+fn without_stack(error: &Diagnostic) -> String {
+    let text = error.to_string();
+    text.split(" goroutine ").next().unwrap_or_default().to_owned()
 }

@@ -176,17 +176,16 @@ impl<'a> Walk<'a> {
         });
         let tags = listed.value.get("tags").and_then(Value::as_entries).into_iter().flatten();
         let tags = tags.filter_map(|(key, it)| Some((key.to_string(), it.as_str()?.to_owned())));
-        let name = text("name").unwrap_or_else(|| listed.name.clone());
+        // For an object without a name, such as a listener, the provider gives the ARN.
+        let name = text("name").or(Some(listed.name.clone())).filter(|it| !it.starts_with("arn:"));
+        let name = name.or_else(|| Some(parent?.object.name.clone())).unwrap_or_default();
         let mut object = Object::new(Kind::Listed(ty.into()), &id, tags.collect()).or_named(&name);
         let vpc = VPC_PATHS.iter().find_map(|path| first_at(&listed.value, path)?.as_str());
         let vpc = vpc.filter(|it| !it.is_empty()).map(String::from);
         object.vpc = vpc.or_else(|| parent?.object.vpc.clone());
         object.parent = Parent::of(ty).and_then(|it| text(it.links().next()?.0));
         object.identity = Some(listed.identity.clone());
-        // An API's root resource is AWS's, while the methods on it are not.
-        let is_inherited =
-            ty == "aws_iam_role_policy" && parent.is_some_and(|it| it.object.is_implied);
-        object.is_implied = is_inherited || is_implied(ty, &listed, parent.map(|it| &it.listed));
+        object.is_implied = is_implied(ty, &listed, parent.map(|it| &it.listed));
         let is_tagged = self.query.is_tagged.is_none_or(|is_tagged| is_tagged(&object))
             || parent.is_some_and(|it| it.is_tagged);
         Item { listed, object, is_tagged }

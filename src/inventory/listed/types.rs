@@ -21,7 +21,7 @@ pub const ECS_CLUSTER: &str = "aws_ecs_cluster";
 /// A type, the type that its objects are parts of, and its links to that parent. A link is an
 /// attribute or a listing's argument, and the parent's attribute that has the same value.
 #[rustfmt::skip]
-const PARENTS: [(&str, &str, &str); 43] = [
+const PARENTS: [(&str, &str, &str); 44] = [
     ("aws_api_gateway_integration", "aws_api_gateway_resource", "resource_id=id rest_api_id"),
     ("aws_api_gateway_integration_response", "aws_api_gateway_integration", METHOD),
     ("aws_api_gateway_method", "aws_api_gateway_resource", "resource_id=id rest_api_id"),
@@ -37,6 +37,7 @@ const PARENTS: [(&str, &str, &str); 43] = [
     ("aws_iam_role_policy", "aws_iam_role", "role=name role_name=name"),
     ("aws_iam_role_policy_attachment", "aws_iam_role", "role=name"),
     ("aws_iam_user_policy_attachment", "aws_iam_user", "user=name"),
+    ("aws_kms_alias", "aws_kms_key", "target_key_id=id"),
     ("aws_lambda_permission", "aws_lambda_function", "function_name"),
     ("aws_lb_listener", "aws_lb", "load_balancer_arn=arn"),
     ("aws_lb_listener_rule", "aws_lb_listener", "listener_arn=arn"),
