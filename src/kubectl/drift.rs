@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::Result;
 use super::cluster::{Cluster, Selection};
+use super::patch::Patch;
 use super::table::{self, Row, age};
 use super::terminal::{self, Output};
 use super::workspace::Workspace;
@@ -16,10 +17,16 @@ pub struct Drift {
 
     #[command(flatten)]
     output: Output,
+
+    #[command(flatten)]
+    patch: Patch,
 }
 
 impl Drift {
     pub async fn run(self, cluster: &Cluster) -> Result {
+        if self.patch.is_asked_for {
+            return self.patch.run(cluster, &self.selection.names).await;
+        }
         let all = cluster.select(&self.selection).await?;
         // Silence about these would pass for "no drift".
         let is_unchecked = |it: &&Workspace| {

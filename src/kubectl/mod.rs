@@ -16,6 +16,7 @@ mod manifests;
 mod markdown;
 mod new;
 mod outputs;
+mod patch;
 mod plan;
 mod policy;
 mod preview;

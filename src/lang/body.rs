@@ -15,6 +15,7 @@ use crate::diag::{Diagnostic, Diagnostics, Span};
 pub struct Body {
     items: Arc<[Item]>,
     span: Span,
+    whole: Option<Span>,
 }
 
 #[derive(Clone, Debug)]
@@ -70,7 +71,17 @@ impl Content {
 
 impl Body {
     pub(super) fn new(items: Vec<Item>, span: Span) -> Self {
-        Self { items: items.into(), span }
+        Self { items: items.into(), span, whole: None }
+    }
+
+    pub(super) fn written_at(self, whole: Span) -> Self {
+        Self { whole: Some(whole), ..self }
+    }
+
+    /// A native block from its type to its closing brace, or an object in JSON. A native file has
+    /// none, and neither has a body that was put together from others.
+    pub fn whole(&self) -> Option<&Span> {
+        self.whole.as_ref()
     }
 
     pub fn empty(span: Span) -> Self {
@@ -238,8 +249,11 @@ impl Attribute {
                 continue;
             }
             let span = labels.last().map_or(&self.name_span, |label: &Label| &label.span);
-            for properties in self.objects_in(value, "an object, or an array of objects")? {
-                let body = Body::from_json(properties, span.clone());
+            let objects = self.objects_in(value, "an object, or an array of objects")?;
+            let written = value.as_list().unwrap_or(std::slice::from_ref(value));
+            for (properties, object) in objects.into_iter().zip(written) {
+                let body =
+                    Body::from_json(properties, span.clone()).written_at(object.span().clone());
                 let (ty, labels, span) = (self.name.clone(), labels.clone(), span.clone());
                 blocks.push(Block { ty, labels, body, span });
             }

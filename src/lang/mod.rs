@@ -12,6 +12,7 @@ pub mod functions;
 pub mod origin;
 mod part;
 mod reference;
+mod shape;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -22,6 +23,7 @@ pub use eval::{CallFailure, Dialect, Evaluator, ProviderCall, Scope};
 pub use expr::{Expr, KeyedStep, Traversal};
 pub use part::Part;
 pub use reference::{Reference, Subject};
+pub use shape::{Repeat, Shape, step_of};
 pub use syntax::{
     MAX_FILE_SIZE, parse_expression, parse_file, parse_json, parse_native, parse_template,
     parse_values,

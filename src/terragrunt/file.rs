@@ -67,7 +67,11 @@ impl File {
         }
         let (path, top) = (clean_path(path), evaluation.source.top());
         let name = path.strip_prefix(top).unwrap_or(&path).to_string_lossy();
-        let body = lang::parse_file(&config::read_file(top, &name, Some(&evaluation.source))?)?;
+        let source = config::read_file(top, &name, Some(&evaluation.source))?;
+        let body = lang::parse_file(&source)?;
+        if !evaluation.files.borrow().iter().any(|it| it.name == source.name) {
+            evaluation.files.borrow_mut().push(source);
+        }
         let mut problems = Diagnostics::new();
         let labels = |ty: &str| BLOCKS.iter().find(|(name, _)| *name == ty).map(|it| it.1);
         let content = body.content(labels, &mut problems);

@@ -29,7 +29,7 @@ use serde::{Deserialize, Serialize};
 
 use self::tree::Tree;
 use crate::config::{Backend, Setting};
-use crate::diag::{Diagnostic, Diagnostics};
+use crate::diag::{Diagnostic, Diagnostics, Source};
 use crate::sandbox::SourceDir;
 use crate::value::{Value, json};
 
@@ -96,6 +96,8 @@ pub struct Evaluation<'a> {
     source: Arc<SourceDir>,
     command: Command,
     files_read: Cell<usize>,
+    /// Each file that has been read, once and in the order of reading.
+    files: RefCell<Vec<Arc<Source>>>,
     /// How many locals, dependencies and files are being evaluated, each for the one before.
     depth: Cell<usize>,
     /// Terragrunt runs a command once for each folder, however often it is called.
@@ -122,6 +124,8 @@ pub struct Unit {
     pub role: Option<IamRole>,
     /// `run_cmd` has run something, which may have written files.
     pub has_run_commands: bool,
+    /// The Terragrunt files that were read, the unit's own first. Their names start at the source's top.
+    pub files: Vec<Arc<Source>>,
 }
 
 impl IamRole {
@@ -144,8 +148,18 @@ impl Command {
 impl<'a> Evaluation<'a> {
     /// No file outside `source` is read.
     pub fn new(host: &'a dyn Host, source: Arc<SourceDir>, command: Command) -> Self {
-        let (files_read, depth, printed, dependencies, is_prevented) = Default::default();
-        Self { host, source, command, files_read, depth, printed, dependencies, is_prevented }
+        let (files_read, files, depth, printed, dependencies, is_prevented) = Default::default();
+        Self {
+            host,
+            source,
+            command,
+            files_read,
+            files,
+            depth,
+            printed,
+            dependencies,
+            is_prevented,
+        }
     }
 
     /// The folders of the units that the unit depends on. They are known even if reading the unit
@@ -193,6 +207,7 @@ impl Unit {
             hooks: hook::read(&terraform.hooks)?,
             role: tree.role.clone(),
             has_run_commands: !evaluation.printed.borrow().is_empty(),
+            files: evaluation.files.borrow().clone(),
         })
     }
 }

@@ -36,6 +36,7 @@ mod namespaced;
 mod neighbours;
 mod newer_records;
 mod notifications;
+mod patches;
 mod pending_creates;
 mod plan_ids;
 mod plugin;

@@ -6,17 +6,21 @@
 mod account;
 mod checkout;
 mod gather;
+mod patch;
 mod plan;
 mod policies;
+mod policy_trial;
 mod profiles;
 mod session;
+mod sharers;
 mod stack;
 mod state;
 mod trial;
 
 pub use account::{held, identity};
 pub use policies::Policies;
+pub use patch::{PatchRequest, Proposal, propose};
 pub use session::{Preview, Supplied};
 pub use stack::{Checkout, Outcome, Stack};
 pub use state::{list, show};
-pub use trial::{Trial, try_on};
+pub use policy_trial::{Trial, try_on};

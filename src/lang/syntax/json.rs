@@ -21,7 +21,7 @@ pub(super) fn body(text: Text<'_>) -> Result<Body, Diagnostic> {
                 .at(object.span())
         })?);
     }
-    Ok(Body::from_json(&properties, text.span(0..0)))
+    Ok(Body::from_json(&properties, text.span(0..0)).written_at(root.span().clone()))
 }
 
 fn expr(text: Text<'_>, node: Node<'_>, depth: usize) -> Result<Expr, Diagnostic> {

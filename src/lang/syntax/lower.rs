@@ -63,7 +63,7 @@ impl Lowering<'_> {
         let labels = block.labels.iter().map(label).collect::<Lowered<Vec<_>>>()?;
         let ty = self.span(&block.ident);
         let span = labels.last().map_or_else(|| ty.clone(), |last| ty.to(&last.span));
-        let body = self.body(&block.body, span.clone())?;
+        let body = self.body(&block.body, span.clone())?.written_at(self.span(block));
         Ok(Block { ty: name(&block.ident), labels, body, span })
     }
 

@@ -175,6 +175,11 @@ impl Staged {
         Ok(true)
     }
 
+    /// The Terragrunt files that were read, the unit's own first.
+    pub(super) fn files(&self) -> &[Arc<crate::diag::Source>] {
+        &self.unit.files
+    }
+
     /// Adds the unit's `inputs`, which every other source overrides.
     pub(super) fn add_inputs(&self, given: &mut config::Inputs) {
         for (name, value) in &self.unit.inputs {
