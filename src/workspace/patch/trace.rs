@@ -387,10 +387,13 @@ impl<'a> Tracer<'a> {
             deciding.map_or_else(Vec::new, |at| self.follow(frame, &maps[at], path, wanted));
         if self.dependency.is_none() {
             for map in maps[deciding.map_or(0, |at| at + 1)..].iter().rev() {
+                // One more argument reads better than a second `merge` around this one.
+                let wraps_map = |it: &Edit| {
+                    it.kind == EditKind::Override
+                        && it.splices.iter().any(|it| it.span == *map.span())
+                };
                 edits.extend(
-                    self.follow(frame, map, path, wanted)
-                        .into_iter()
-                        .filter(|it| it.kind != EditKind::Override),
+                    self.follow(frame, map, path, wanted).into_iter().filter(|it| !wraps_map(it)),
                 );
             }
         }
