@@ -24,7 +24,9 @@ impl Changes {
             if change.action != Action::Update || paths.is_empty() {
                 all.insert((address.clone(), Path::root()), format!("{:?}", change.action));
             }
-            for path in paths.into_iter().filter(|it| !it.is_empty()) {
+            for path in
+                paths.iter().filter(|it| !it.is_empty() && !follows_tags(it, &paths)).cloned()
+            {
                 let value = text(&part_of(&change.after, &path));
                 all.insert((address.clone(), path), value);
             }
@@ -81,6 +83,13 @@ pub(super) fn changed_paths(before: &Value, after: &Value) -> Vec<Path> {
     spelled.sort();
     spelled.dedup();
     spelled
+}
+
+/// The AWS provider computes `tags_all` from `tags`, and leaves all of it unknown while a tag is empty.
+pub(super) fn follows_tags(path: &[Step], changed: &[Path]) -> bool {
+    let [Step::Attr(top), rest @ ..] = path else { return false };
+    let own = [&[Step::Attr("tags".into())], rest].concat();
+    &**top == "tags_all" && changed.iter().any(|it| overlap(it, &own))
 }
 
 pub(super) fn overlap(one: &[Step], other: &[Step]) -> bool {

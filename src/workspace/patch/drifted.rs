@@ -1,6 +1,6 @@
 //! The attributes that a plan would put back after somebody has changed them.
 
-use super::changes::{changed_paths, overlap};
+use super::changes::{changed_paths, follows_tags, overlap};
 use crate::addr::{AbsInstance, Mode};
 use crate::api::ResourceChange;
 use crate::engine::difference::part_of;
@@ -67,9 +67,7 @@ fn of_change(
             return None;
         }
         if &**top == "tags_all" {
-            let own = [&[Step::Attr("tags".into())], &path[1..]].concat();
-            let is_own = paths.iter().any(|it| overlap(it, &own));
-            return (!is_own).then(|| item(path, Some(DEFAULT_TAG)));
+            return (!follows_tags(path, &paths)).then(|| item(path, Some(DEFAULT_TAG)));
         }
         let is_hidden = (found.deep_marks() | planned.deep_marks()).hides()
             || holds_secret(&found, redactor)
