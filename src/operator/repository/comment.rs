@@ -393,10 +393,10 @@ mod tests {
 
     | Workspace | since the merge |
     | --- | --- |
-    | `b` | **held** for approval |
+    | `b` | **held** |
     | `a` | applied: 1 to change |
 
-    #### `b`: **held** for approval
+    #### `b`: **held**
 
     ```diff
     It differs
