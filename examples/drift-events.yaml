@@ -28,7 +28,8 @@ spec:
           elsewhere = setsubtract(concat(var.regions, ["us-east-1", "us-east-2", "us-west-2"]), [var.regions[0]])
           home_bus  = "arn:aws:events:${var.regions[0]}:${local.account}:event-bus/default"
           # A filter on readOnly would miss the events that lack that field, so Furrow does the filtering.
-          pattern = jsonencode({ detail-type = ["AWS API Call via CloudTrail"] })
+          # Only AWS itself can send an event whose source starts with "aws.".
+          pattern = jsonencode({ source = [{ prefix = "aws." }], detail-type = ["AWS API Call via CloudTrail"] })
         }
 
       # EventBridge gets these events only while a trail is logging. Leave this file out if one is already.

@@ -89,6 +89,8 @@ pub struct Failure {
 }
 
 impl Reason {
+    pub const WAITS: [Self; 3] = [Self::DependencyNotReady, Self::DependentsRemain, Self::StateInUse];
+
     /// A failure that Furrow has found by itself, so that no other error lies behind it.
     pub fn because(self, message: impl Into<String>) -> Failure {
         Failure { reason: self, message: message.into(), cause: None }
@@ -123,7 +125,7 @@ impl Reason {
 
     /// Whether a failure only says that another Workspace has to act first.
     pub fn waits(self) -> bool {
-        matches!(self, Self::DependencyNotReady | Self::DependentsRemain | Self::StateInUse)
+        Self::WAITS.contains(&self)
     }
 }
 

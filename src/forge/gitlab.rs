@@ -125,6 +125,12 @@ impl GitLab {
     }
 }
 
+/// GitLab gives such names to the users behind access tokens and service accounts.
+fn is_bot(name: &str) -> bool {
+    name.starts_with("service_account_")
+        || name.contains("_bot") && ["project_", "group_"].iter().any(|it| name.starts_with(it))
+}
+
 #[async_trait]
 impl Forge for GitLab {
     async fn open_pull_requests(&self, base: &str) -> Result<Vec<PullRequest>, Error> {
@@ -176,7 +182,8 @@ impl Forge for GitLab {
             self.0.get(&format!("merge_requests/{number}/approvals")).await?;
         let lacks_times = approved_by.iter().any(|it| it.approved_at.is_none());
         let notes = if lacks_times { self.notes(number).await? } else { Vec::new() };
-        let reviews = approved_by.into_iter().map(|Approval { user, approved_at }| {
+        let people = approved_by.into_iter().filter(|it| !is_bot(&it.user.username));
+        let reviews = people.map(|Approval { user, approved_at }| {
             let noted = notes.iter().rfind(|it| {
                 it.system
                     && it.author.username == user.username

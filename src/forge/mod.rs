@@ -127,7 +127,7 @@ pub trait Forge: Send + Sync {
     async fn changed_files(&self, number: u64) -> Result<Option<Vec<String>>, Error>;
 
     /// Each person's approval, unless it was dismissed or followed by a request for changes.
-    /// On a public GitHub or Gitea repository, anybody with an account can approve.
+    /// Those of bots, and of people who are strangers to the repository, are left out.
     async fn approvals(&self, number: u64) -> Result<Vec<Review>, Error>;
 
     /// Edits the comment `known`. Without one, or if it was deleted, edits the comment by our own

@@ -57,6 +57,10 @@ struct ChangedFile {
 
 #[derive(Deserialize)]
 struct PullReview {
+    /// Gitea's word for a review by somebody who may write to the repository.
+    official: Option<bool>,
+    /// What the reviewer is to the repository, on GitHub.
+    author_association: Option<String>,
     user: Option<User>,
     state: String,
     submitted_at: Option<Timestamp>,
@@ -118,9 +122,12 @@ pub async fn approvals(client: &Client, number: u64) -> Result<Vec<Review>, Erro
     reviews.sort_by_key(|it| it.submitted_at);
     let mut standing = BTreeMap::new();
     for review in reviews {
+        let association = review.author_association.as_deref();
+        let is_member = review.official == Some(true)
+            || matches!(association, Some("OWNER" | "MEMBER" | "COLLABORATOR"));
         let (Some(user), Some(at)) = (review.user, review.submitted_at) else { continue };
         match review.state.as_str() {
-            "APPROVED" if !review.dismissed => standing.insert(user.login, at),
+            "APPROVED" if !review.dismissed && is_member && !user.login.ends_with("[bot]") =>  standing.insert(user.login, at),
             "APPROVED" | "DISMISSED" | "CHANGES_REQUESTED" | "REQUEST_CHANGES" => {
                 standing.remove(&user.login)
             }

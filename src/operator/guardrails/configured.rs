@@ -25,6 +25,14 @@ fn parse(text: &str, can_read_namespaces: bool) -> Result<Configured, String> {
     let given: BTreeMap<String, Value> = serde_yaml::from_str(text).map_err(|it| it.to_string())?;
     let parsed = given.into_iter().map(|(name, spec)| {
         let spec = parse_spec(&spec).map_err(|why| format!("{name}: {why}"))?;
+        let reads_labels = spec.rules.iter().find(|it| it.when.contains("namespaceLabels"));
+        if let Some(rule) = reads_labels.filter(|_| !can_read_namespaces) {
+            return Err(format!(
+                "{name}: the rule {} reads namespaceLabels, but an operator with Roles only cannot \
+                 read namespaces. Use workspace.namespace",
+                rule.name
+            ));
+        }
         match other_namespace_label(&spec).filter(|_| !can_read_namespaces) {
             Some(label) => Err(format!(
                 "{name}: namespaceSelector uses the label {label}, but an operator with Roles only \
@@ -53,6 +61,8 @@ mod tests {
         assert!(parse(&by("env"), true).is_ok() && parse(&by(NAMESPACE_NAME), false).is_ok());
         let refusal = parse(&by("env"), false).unwrap_err();
         assert!(refusal.starts_with("prod: namespaceSelector uses the label env"), "{refusal}");
+        let rule = "a: {rules: [{name: r, when: has(workspace.namespaceLabels.env)}]}";
+        assert!(parse(rule, true).is_ok() && parse(rule, false).is_err());
         assert_eq!(parse("a: {rule: [1]}", true).unwrap_err(), "a: there is no field rule");
     }
 }

@@ -7,7 +7,7 @@ use kube::{Client, Resource, ResourceExt};
 use tokio::sync::Notify;
 
 use super::configured::Configured;
-use crate::api::{Failure, Guarded, NamespacedRef, PlanPolicy, PlanPolicySpec};
+use crate::api::{Failure, Guarded, NamespacedRef, PlanPolicy, PlanPolicySpec, answered};
 use crate::policy::cluster::{self, NAMESPACE_NAME};
 use crate::policy::{ConfigMaps, Judge, Labels, Policy, TIME_LIMIT, Target, select};
 use crate::workspace::blocking;
@@ -116,7 +116,11 @@ impl Policies {
         *self.config_maps.lock().unwrap_or_else(PoisonError::into_inner) = named.collect();
         let mut read = Vec::new();
         for (name, object, spec) in all {
-            let config_maps = cluster::config_maps(&self.client, &spec).await?;
+            let config_maps = match cluster::config_maps(&self.client, &spec).await {
+                // That makes this policy deny where it applies, and leaves the others alone.
+                Err(it) if it.cause().is_some_and(|error| answered(error, 403)) => ConfigMaps::new(),
+                read => read?,
+            };
             let version = object.as_ref().map(|it| (it.uid(), it.meta().generation));
             read.push((Sources { name, version, config_maps }, object, spec));
         }

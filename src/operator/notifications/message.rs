@@ -71,7 +71,7 @@ fn paragraph(notice: &Notice) -> String {
             listed(notice.changed_by.iter().map(ToString::to_string))
         ));
     }
-    lines.push(command.clone());
+    lines.extend(notice.url.iter().chain([command]).cloned());
     Vec::from_iter(lines.iter().map(|line| harmless(&line.replace('\n', " ")))).join("\n")
 }
 

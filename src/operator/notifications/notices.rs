@@ -5,16 +5,15 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::api::condition::{DRIFTED, READY, RECONCILING, STALLED, find, is_true};
 use crate::api::{
-    ChangedBy, NotificationEvent as Kind, Reason, RuleAction, RunStatus, WorkspaceStatus,
+    pages, ChangedBy, ConsoleUrl, NotificationEvent as Kind, Reason, RuleAction, RunStatus, WorkspaceStatus,
 };
 use crate::workspace::text::listed;
 
-/// The reasons of `Ready` that only say that another Workspace has to act first.
-const WAITS: [Reason; 2] = [Reason::DependencyNotReady, Reason::DependentsRemain];
 /// A failure is told again after this many others, if the Workspace does not recover in between.
 const MAX_FAILURES: usize = 50;
 
@@ -30,6 +29,9 @@ pub struct Notice {
     pub summary: String,
     /// What to run next.
     pub command: String,
+    /// The page of the console that shows it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan_id: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -61,12 +63,14 @@ pub struct Subject<'a> {
     pub namespace: &'a str,
     pub name: &'a str,
     pub status: &'a WorkspaceStatus,
+    pub console: Option<&'a ConsoleUrl>,
 }
 
 impl Told {
-    /// For a Workspace whose past runs are no news.
-    pub fn starting_at(status: &WorkspaceStatus) -> Self {
-        Self { run: ended_runs(status).next_back().map_or(0, |run| run.number), ..Self::default() }
+    /// For a Workspace whose runs are no news if they began before `time`.
+    pub fn starting_at(status: &WorkspaceStatus, time: Timestamp) -> Self {
+        let last = ended_runs(status).rfind(|run| run.started_at.0 < time);
+        Self { run: last.map_or(0, |run| run.number), ..Self::default() }
     }
 
     /// Returns what has not been told yet, and takes it as told.
@@ -77,12 +81,7 @@ impl Told {
         for run in ended_runs(status).filter(|run| run.number > last) {
             self.run = run.number;
             if is(&run.outcome, Reason::Applied) {
-                news.push(subject.notice(
-                    Kind::Applied,
-                    &run.outcome,
-                    format!("Applied: {}.", run.summary),
-                    Some(run),
-                ));
+                news.push(subject.applied(run));
             } else if [Reason::ApplyFailed, Reason::Interrupted]
                 .iter()
                 .any(|it| is(&run.outcome, *it))
@@ -95,7 +94,7 @@ impl Told {
             return news;
         };
         let has_failed = [STALLED, RECONCILING].iter().any(|it| is_true(&status.conditions, it));
-        if WAITS.iter().any(|it| is(&ready.reason, *it)) {
+        if Reason::WAITS.iter().any(|it| is(&ready.reason, *it)) {
             return news;
         } else if has_failed && !is(&ready.reason, Reason::PolicyDenied) {
             let run = status.runs.first().filter(|run| run.outcome == ready.reason);
@@ -152,6 +151,26 @@ impl Told {
 }
 
 impl Subject<'_> {
+    fn applied(&self, run: &RunStatus) -> Notice {
+        let summary = format!("Applied: {}.", run.summary);
+        let mut notice = self.notice(Kind::Applied, &run.outcome, summary, Some(run));
+        let drifted = find(&self.status.conditions, DRIFTED);
+        let corrected = drifted.filter(|it| is(&it.reason, Reason::DriftCorrected));
+        if let Some(corrected) = corrected.filter(|_| self.status.runs.first() == Some(run)) {
+            notice.summary += &format!(" {}.", corrected.message);
+            notice.changed_by = self.authors();
+        }
+        notice
+    }
+
+    fn authors(&self) -> Vec<ChangedBy> {
+        let (drifted, mut authors) = (self.status.drift.iter().flat_map(|it| &it.resources), vec![]);
+        for author in drifted.filter_map(|it| it.changed_by.as_ref()) {
+            authors.extend((!authors.contains(author)).then(|| author.clone()));
+        }
+        authors
+    }
+
     fn about_plan(&self, reason: &str, message: &str) -> Option<Notice> {
         let plan = self.status.plan.as_ref()?;
         let run = self.status.runs.iter().find(|run| run.plan_id == plan.id);
@@ -179,15 +198,10 @@ impl Subject<'_> {
     }
 
     fn drift(&self) -> Option<Notice> {
-        let drift =
-            self.status.drift.as_ref().filter(|_| is_true(&self.status.conditions, DRIFTED))?;
-        let condition = find(&self.status.conditions, DRIFTED)?;
-        let mut notice =
+        let condition = find(&self.status.conditions, DRIFTED).filter(|it| it.status == "True")?;
+        let notice =
             self.notice(Kind::Drifted, &condition.reason, format!("{}.", condition.message), None);
-        for author in drift.resources.iter().filter_map(|it| it.changed_by.as_ref()) {
-            notice.changed_by.extend((!notice.changed_by.contains(author)).then(|| author.clone()));
-        }
-        Some(notice)
+        Some(Notice { changed_by: self.authors(), ..notice })
     }
 
     fn notice(
@@ -197,7 +211,7 @@ impl Subject<'_> {
         summary: String,
         run: Option<&RunStatus>,
     ) -> Notice {
-        let Self { namespace, name, status } = self;
+        let Self { namespace, name, status, console } = self;
         let command = match event {
             Kind::Held => "kubectl furrow approve",
             Kind::Denied => "kubectl furrow plan",
@@ -208,8 +222,13 @@ impl Subject<'_> {
         };
         let has_plan = matches!(event, Kind::Held | Kind::Denied | Kind::Drifted);
         let on_offer = status.plan.as_ref().and_then(|plan| plan.id.clone()).filter(|_| has_plan);
+        let page = match run.filter(|_| !has_plan) {
+            Some(run) => pages::run(namespace, name, run.number),
+            None => pages::workspace(namespace, name),
+        };
         Notice {
             event,
+            url: console.map(|console| console.at(&page)),
             namespace: namespace.to_string(),
             workspace: name.to_string(),
             reason: reason.into(),
@@ -266,7 +285,7 @@ mod tests {
             let plan = json!({"id": id, "summary": "", "add": 0, "change": 0, "destroy": 0});
             let status = json!({"conditions": conditions, "plan": plan, "runs": runs, "drift": {"detectedAt": at}});
             let status = &serde_json::from_value(status).unwrap();
-            all.extend(told.news(&Subject { namespace: "n", name: "w", status }));
+            all.extend(told.news(&Subject { namespace: "n", name: "w", status, console: None }));
         }
         assert!(all.iter().all(|it| it.event == Kind::Drifted || !it.summary.contains("Value")));
         Vec::from_iter(all.iter().map(|it| format!("{:?}", it.event))).join(" ")

@@ -7,6 +7,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::core::{Selector, SelectorExt};
 use kube::{Api, Resource, ResourceExt};
@@ -29,6 +30,8 @@ use crate::operator::storage::Blob;
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 /// A message goes out once there has been no news for the first of these, and at the latest after the second.
 const GATHER_FOR: [Duration; 2] = [Duration::from_secs(3), Duration::from_mins(1)];
+/// The runs of a Workspace that is seen for the first time are news only if they began this recently.
+const RECENT: Duration = Duration::from_mins(1);
 const RETRY: BackOff = BackOff::new(Duration::from_secs(2), Duration::from_mins(2));
 
 struct Sender<'a> {
@@ -116,13 +119,10 @@ impl<'a> Sender<'a> {
             if versions.get(&uid) != Some(&version) {
                 let status: WorkspaceStatus = workspace.status();
                 // Of one that was there before the Notification or comes from elsewhere, only the present is news.
-                let is_new = status.runs.last().is_none_or(|first| {
-                    first.number == 1
-                        && Some(&first.started_at) >= self.object.meta().creation_timestamp.as_ref()
-                });
-                let start = || if is_new { Told::default() } else { Told::starting_at(&status) };
-                let subject =
-                    Subject { namespace: &namespace, name: &workspace.name_any(), status: &status };
+                let created = self.object.creation_timestamp().map(|it| it.0).unwrap_or_default();
+                let start = || Told::starting_at(&status, created.max(Timestamp::now() - RECENT));
+                let (name, console) = (&workspace.name_any(), self.cx.args.console_url.as_ref());
+                let subject = Subject { namespace: &namespace, name, status: &status, console };
                 news.extend(outbox.told.entry(uid.clone()).or_insert_with(start).news(&subject));
             }
             seen.insert(uid, version);

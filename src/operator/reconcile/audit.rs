@@ -28,7 +28,11 @@ pub fn end(run: &Run<'_>, report: &mut Report, record: AuditRecord, failure: Opt
 pub fn take_archived(report: &mut Report, events: &Events) -> Vec<Archived> {
     let archived = |record: AuditRecord| {
         let plan = record.run.map(|_| report.history.plan_text.clone()).unwrap_or_default();
-        Archived { record, plan, log: events.log.tail().0 }
+        let log = match events.log.tail() {
+            (log, 0) => log,
+            (log, dropped) => format!("(The first {dropped} bytes of this log were not kept.)\n{log}"),
+        };
+        Archived { record, plan, log }
     };
     std::mem::take(&mut report.audited).into_iter().map(archived).collect()
 }

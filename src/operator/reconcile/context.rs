@@ -88,7 +88,9 @@ impl Context {
         self.memories().remove(&workspace.uid().unwrap_or_default());
         self.fleet.follow(&path, Default::default());
         self.fleet.take_wakes(&path);
-        self.stop_watching_for_drift(&path);
+        self.drift_watch.unsubscribe(&path);
+        self.drift_events.forget(&path);
+        self.object_lists.forget(&path);
         self.standings.set(&self.fleet, &reference_to(workspace), None);
     }
 

@@ -13,10 +13,12 @@ use crate::policy::ConfigMaps;
 
 pub fn load(sources: &[RegoSource], config_maps: &ConfigMaps) -> Result<(Engine, Outline), String> {
     let (mut engine, mut outline) = (Engine::new(), Outline::default());
+    // A `print` would otherwise write a plan's values to the operator's log.
+    engine.set_gather_prints(true);
     for reference in BTreeSet::from_iter(sources.iter().map(|it| &it.config_map_ref)) {
         let NamespacedRef { namespace, name } = reference;
         let files = config_maps.get(reference);
-        let files = files.ok_or_else(|| format!("there is no ConfigMap {namespace}/{name}"))?;
+        let files = files.ok_or_else(|| format!("there is no ConfigMap {namespace}/{name} that Furrow may read"))?;
         if !files.keys().any(|key| is_policy(key) || is_data(key)) {
             return Err(format!("the ConfigMap {namespace}/{name} has no key that ends in .rego"));
         }

@@ -86,7 +86,8 @@ fn answer_repository(
         ("GET", ["pulls", number, "reviews"]) => {
             request.page(records.pull(number)?.reviews.iter().map(|(user, approves, at)| {
                 let state = if *approves { "APPROVED" } else { "CHANGES_REQUESTED" };
-                json!({"user": {"login": user}, "state": state, "submitted_at": at})
+                let association = if user == "stranger" { "NONE" } else { "MEMBER" };
+                json!({"user": {"login": user}, "author_association": association, "state": state, "submitted_at": at})
             }))
         }
         ("GET", ["commits", commit, "pulls"]) | ("POST", ["statuses", commit])

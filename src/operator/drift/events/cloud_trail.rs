@@ -47,6 +47,10 @@ pub fn parse(body: &str) -> Message {
         envelope = serde_json::from_str(inner).unwrap_or_default();
     }
     let detail = &envelope["detail"];
+    // Whoever may put events on the bus can make one up, but not with such a source.
+    if envelope["source"].as_str().is_some_and(|source| !source.starts_with("aws.")) {
+        return Message::Malformed;
+    }
     let Some(name) = detail["eventName"].as_str() else { return Message::Malformed };
     let is_reading = READING.iter().any(|start| name.starts_with(start));
     if detail["readOnly"].as_bool().unwrap_or(is_reading) || detail["errorCode"].is_string() {
@@ -138,7 +142,8 @@ mod tests {
             assert_eq!(parse(&envelope(changes).to_string()), Message::NoChange);
         }
         let untimed = envelope(json!({"eventTime": "soon"})).to_string();
-        for body in ["", "[]", r#"{"detail": 1}"#, &"[".repeat(100_000), &untimed] {
+        let made_up = json!({"source": "shop", "detail": envelope(json!({}))["detail"]}).to_string();
+        for body in ["", "[]", r#"{"detail": 1}"#, &"[".repeat(100_000), &untimed, &made_up] {
             assert_eq!(parse(body), Message::Malformed);
         }
     }

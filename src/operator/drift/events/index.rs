@@ -39,7 +39,8 @@ pub struct Index {
     subscriptions: HashMap<String, Subscription>,
     /// The paths of the Workspaces that have each name, with the object's position in each.
     by_name: HashMap<String, BTreeSet<(String, usize)>>,
-    recent: VecDeque<Event>,
+    /// With each comes the time when it was received.
+    recent: VecDeque<(Event, Instant)>,
     recent_ids: HashSet<String>,
 }
 
@@ -73,17 +74,18 @@ impl Index {
         self.subscriptions.get(path).is_some_and(|it| it.version == *version)
     }
 
-    /// `objects` are absent if the Workspace [has](Self::has) them already.
+    /// `objects` are absent if the Workspace [has](Self::has) them already. Its check `began` before `now`.
     pub fn subscribe(
         &mut self,
         path: &str,
         callers: BTreeSet<Caller>,
         objects: Option<((String, u64), Vec<Named>)>,
-        now: Instant,
+        [began, now]: [Instant; 2],
     ) {
         let earlier =
             if objects.is_some() { self.take(path) } else { self.subscriptions.remove(path) };
-        let (is_new, mut own) = (earlier.is_none(), earlier.unwrap_or_default());
+        let mut own = earlier.unwrap_or_default();
+        let is_new = own.callers.is_empty();
         own.callers = callers;
         if let Some(objects) = objects {
             (own.version, own.objects) = objects;
@@ -93,15 +95,25 @@ impl Index {
                 }
             }
         }
-        // The check that subscribes has just seen what these did, and only needs their authors.
-        for event in self.recent.iter().filter(|_| is_new) {
+        for (event, received) in self.recent.iter().filter(|_| is_new) {
             let found = event.names.iter().flat_map(|name| self.by_name.get(name)).flatten();
-            found.filter(|it| it.0 == path).for_each(|(_, at)| _ = own.note(event, *at, now));
+            let noted = found.filter(|it| it.0 == path && own.note(event, it.1, now)).count();
+            // The check that subscribes has seen what the older ones did, and only needs their authors.
+            if noted > 0 && began < *received + FOLLOW_UP {
+                own.schedule(event, now);
+            }
         }
         self.subscriptions.insert(path.into(), own);
     }
 
+    /// The time of the Workspace's last apply is kept, because the events of that are yet to come.
     pub fn unsubscribe(&mut self, path: &str) {
+        if let Some(apply @ Some(_)) = self.take(path).map(|own| own.apply) {
+            self.subscriptions.insert(path.into(), Subscription { apply, ..Default::default() });
+        }
+    }
+
+    pub fn forget(&mut self, path: &str) {
         self.take(path);
     }
 
@@ -136,9 +148,9 @@ impl Index {
         if event.names.len() > MAX_KEPT_NAMES {
             event.names.clear();
         }
-        self.recent.push_back(event);
+        self.recent.push_back((event, now));
         if self.recent.len() > REMEMBERED {
-            self.recent.pop_front().inspect(|old| _ = self.recent_ids.remove(&old.id));
+            self.recent.pop_front().inspect(|(old, _)| _ = self.recent_ids.remove(&old.id));
         }
         is_concerned
     }
@@ -273,7 +285,7 @@ mod tests {
                 path,
                 callers,
                 Some((("l".into(), 1), vec![role])),
-                self.instant(),
+                [self.instant(); 2],
             );
         }
 
@@ -366,5 +378,22 @@ mod tests {
         assert_eq!((rig.author("w"), rig.checks.len()), (None, 1));
         rig.send("Tag", &format!("{OWN}/person"), 201, |_| {});
         assert!(rig.author("w").is_some());
+    }
+
+    #[test]
+    fn a_failed_apply_is_no_author_and_an_event_during_the_first_check_starts_another() {
+        let (mut rig, second) = (Rig::new(), |it| Timestamp::from_second(it).unwrap());
+        rig.index.begin_apply("w", second(100));
+        rig.index.end_apply("w", second(200));
+        rig.index.unsubscribe("w");
+        rig.send("Tag", &format!("{OWN}/apply"), 150, |_| {});
+        rig.pass(60);
+        rig.subscribe("w");
+        assert_eq!(rig.author("w"), None);
+        rig.index.forget("w");
+        rig.send("Tag", "bob", 300, |_| {});
+        rig.subscribe("w");
+        rig.pass(60);
+        assert_eq!(rig.checks, [60, 75]);
     }
 }

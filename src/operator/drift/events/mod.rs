@@ -79,7 +79,7 @@ impl DriftEvents {
             path,
             BTreeSet::from_iter(callers.into_iter().flatten()),
             objects,
-            Instant::now(),
+            [subscriber.checked_at, Instant::now()],
         );
         if subscriber.has_applied {
             index.end_apply(path, Timestamp::now());
@@ -88,6 +88,10 @@ impl DriftEvents {
 
     pub fn unsubscribe(&self, path: &str) {
         self.index().unsubscribe(path);
+    }
+
+    pub fn forget(&self, path: &str) {
+        self.index().forget(path);
     }
 
     /// The calls that the Workspace makes from now until it subscribes again are its own.
@@ -180,13 +184,16 @@ impl DriftEvents {
         if answer.is_none() {
             tracing::warn!(
                 workspace,
-                "STS does not say which account a provider is in, so its events are passed over"
+                "STS does not say which account a provider is in, so its events may be passed over"
             );
         }
-        let (caller, now) = (answer.map(|(account, arn)| Caller { account, arn }), Instant::now());
+        let (now, life) = (Instant::now(), CALLER_LIFE[usize::from(answer.is_none())]);
         let mut callers = callers();
-        callers.retain(|_, (_, until)| now < *until);
-        callers.insert(reach, (caller.clone(), now + CALLER_LIFE[usize::from(caller.is_none())]));
+        // The same keys stay in the same account while STS is down.
+        let earlier = callers.remove(&reach).and_then(|(known, _)| known);
+        let caller = answer.map(|(account, arn)| Caller { account, arn }).or(earlier);
+        callers.retain(|_, (_, until)| now < *until + CALLER_LIFE[0]);
+        callers.insert(reach, (caller.clone(), now + life));
         caller
     }
 

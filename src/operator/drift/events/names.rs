@@ -18,6 +18,7 @@ pub struct Named {
     /// Its address as the status shows it.
     pub address: String,
     pub names: BTreeSet<String>,
+    id: String,
     arn: Option<String>,
 }
 
@@ -43,6 +44,8 @@ impl Named {
         let is_own = |name: &str, value: &str| match arn {
             _ if ["id", "arn", "name"].contains(&name) => true,
             _ if value.len() < SHORTEST || is_account(value) || name == "region" => false,
+            // AWS's own policies are attached all over an account.
+            _ if value.starts_with("arn:") && value.split(':').nth(4) == Some("aws") => false,
             Some(arn) => arn.ends_with(value),
             None => id.contains(value) || REFERENCES.iter().any(|it| name.ends_with(it)),
         };
@@ -50,13 +53,16 @@ impl Named {
         let texts = texts.filter_map(|(name, _)| Some((name, text(name)?)));
         let names = texts.filter(|(name, value)| is_own(name, value));
         let names = names.map(|(_, value)| value.trim_end_matches('.').to_owned()).collect();
-        Self { address, names, arn: arn.map(String::from) }
+        Self { address, names, id: id.trim_end_matches('.').into(), arn: arn.map(String::from) }
     }
 
     /// Whether `event`, which has one of its names, can be about this very object. Another region or
-    /// service may have one of the same name.
+    /// service may have one of the same name, and another part may belong to the same whole.
     pub fn is_meant_by(&self, event: &Event) -> bool {
-        let Some(arn) = &self.arn else { return true };
+        let Some(arn) = &self.arn else {
+            let mut others = self.names.iter().filter(|name| **name != self.id);
+            return event.names.contains(&self.id) || others.all(|name| event.names.contains(name));
+        };
         let field = |at: usize| arn.split(':').nth(at).unwrap_or_default();
         let fits = |own: &str, theirs: &str| own.is_empty() || theirs.is_empty() || own == theirs;
         event.names.contains(arn)
@@ -74,6 +80,7 @@ fn is_account(text: &str) -> bool {
 mod tests {
     use serde_json::json;
 
+    use super::super::cloud_trail::{Message, parse};
     use super::*;
 
     #[test]
@@ -97,5 +104,20 @@ mod tests {
             found.retain(|name| !name.starts_with("arn:"));
             assert_eq!(Vec::from_iter(found).join(" "), names);
         }
+    }
+
+    #[test]
+    fn a_part_is_meant_only_by_an_event_that_names_all_of_it() {
+        let is_meant = |attributes: Value, names: &[&str]| {
+            let request = json!({"eventID": "1", "eventName": "Put", "eventSource": "iam", "requestParameters": names});
+            let body = json!({"account": "1", "time": "2027-01-01T00:00:00Z", "detail": request});
+            let Message::Change(event) = parse(&body.to_string()) else { panic!() };
+            Named::new(String::new(), &attributes).is_meant_by(&event)
+        };
+        let (inline, policy) =
+            (json!({"id": "web:read", "role": "web", "name": "read"}), "arn:aws:iam::aws:policy/P");
+        assert!(is_meant(inline.clone(), &["web", "read"]) && !is_meant(inline, &["api", "read"]));
+        let attached = json!({"id": format!("web/{policy}"), "role": "web", "policy_arn": policy});
+        assert!(is_meant(attached.clone(), &["web", policy]) && !is_meant(attached, &["api", policy]));
     }
 }
