@@ -8,6 +8,8 @@ pub mod diag;
 
 pub mod back_off;
 
+pub mod listener;
+
 pub mod sandbox;
 
 pub mod value;
@@ -45,6 +47,10 @@ pub mod policy;
 pub mod forge;
 
 pub mod operator;
+
+pub mod views;
+
+pub mod console;
 
 pub mod kubectl;
 

@@ -89,7 +89,8 @@ pub struct Failure {
 }
 
 impl Reason {
-    pub const WAITS: [Self; 3] = [Self::DependencyNotReady, Self::DependentsRemain, Self::StateInUse];
+    pub const WAITS: [Self; 3] =
+        [Self::DependencyNotReady, Self::DependentsRemain, Self::StateInUse];
 
     /// A failure that Furrow has found by itself, so that no other error lies behind it.
     pub fn because(self, message: impl Into<String>) -> Failure {

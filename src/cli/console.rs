@@ -1,4 +1,6 @@
 //! `console`: evaluates expressions from standard input, one after another.
+//!
+//! With `--listen`, the same word names the web console, which `serve` starts.
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
@@ -17,6 +19,9 @@ pub struct Console {
     /// Read this file instead of the backend's state
     #[arg(long, value_name = "FILE")]
     state: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub web: Box<crate::console::Args>,
 }
 
 impl Console {

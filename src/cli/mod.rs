@@ -78,7 +78,7 @@ enum Command {
     Show(show::Show),
     /// Show the root module's outputs
     Output(output::Output),
-    /// Evaluate expressions against the configuration and the state
+    /// Evaluate expressions against the configuration and the state, or with -listen, serve the web console
     Console(console::Console),
     /// Print the resources' dependencies in Graphviz's DOT language
     Graph(inspect::Graph),
@@ -137,6 +137,7 @@ fn start(ui: &mut Ui) -> Outcome<ExitCode> {
             check_own_environment()?;
             serve::operator(*args)?;
         }
+        Command::Console(command) if command.web.listen.is_some() => serve::console(*command.web)?,
         Command::Crds => ui.print(crate::api::crds())?,
         command => {
             let common = Common::read(innermost(&matches)).map_err(misread)?;

@@ -1,4 +1,4 @@
-//! `operator`, and the log.
+//! The commands that run until they are stopped, and the log.
 
 use std::io::{self, IsTerminal};
 
@@ -12,8 +12,7 @@ use crate::operator;
 const STACK_SIZE: usize = 8 << 20;
 
 pub fn operator(args: operator::Args) -> Result<(), Diagnostic> {
-    let filter =
-        EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("warn,furrow=info"));
+    let filter = server_filter();
     match args.log_format {
         operator::LogFormat::Text => log(filter),
         operator::LogFormat::Json => {
@@ -21,9 +20,22 @@ pub fn operator(args: operator::Args) -> Result<(), Diagnostic> {
             format.with_current_span(false).with_env_filter(filter).with_writer(io::stderr).init();
         }
     }
+    until_done(operator::run(args))
+}
+
+pub fn console(args: crate::console::Args) -> Result<(), Diagnostic> {
+    log(server_filter());
+    until_done(crate::console::run(args))
+}
+
+fn server_filter() -> EnvFilter {
+    EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("warn,furrow=info"))
+}
+
+fn until_done(server: impl Future<Output = Result<(), impl ToString>>) -> Result<(), Diagnostic> {
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     let runtime = runtime.enable_all().thread_stack_size(STACK_SIZE).build().map_err(refusal)?;
-    let outcome = runtime.block_on(operator::run(args));
+    let outcome = runtime.block_on(server);
     // Every apply has saved its state by now, and a download is not worth waiting for.
     runtime.shutdown_background();
     outcome.map_err(refusal)

@@ -127,7 +127,9 @@ pub async fn approvals(client: &Client, number: u64) -> Result<Vec<Review>, Erro
             || matches!(association, Some("OWNER" | "MEMBER" | "COLLABORATOR"));
         let (Some(user), Some(at)) = (review.user, review.submitted_at) else { continue };
         match review.state.as_str() {
-            "APPROVED" if !review.dismissed && is_member && !user.login.ends_with("[bot]") =>  standing.insert(user.login, at),
+            "APPROVED" if !review.dismissed && is_member && !user.login.ends_with("[bot]") => {
+                standing.insert(user.login, at)
+            }
             "APPROVED" | "DISMISSED" | "CHANGES_REQUESTED" | "REQUEST_CHANGES" => {
                 standing.remove(&user.login)
             }

@@ -1,18 +1,14 @@
 //! `approve`. The id that it writes is always that of the plan that it has shown.
 
 use futures::future::{join_all, try_join_all};
-use k8s_openapi::api::authentication::v1::SelfSubjectReview;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use kube::api::ObjectMeta;
-use kube::{Api, Resource, ResourceExt};
-use serde_json::json;
+use kube::ResourceExt;
 
-use super::cluster::Cluster;
 use super::control::{Targets, all_of};
 use super::wait::{self, Waiting};
-use super::workspace::Workspace;
 use super::{Error, Result, plan, terminal};
-use crate::api::{self, APPROVE, ApplyMode, Approval, ApprovalSpec, PlanStatus, Reason, answered};
+use crate::api::Reason;
+use crate::views::actions::{Approved, Offer, declined};
+use crate::views::{Cluster, Workspace, kept};
 
 #[derive(clap::Args)]
 #[command(after_help = "`approve WORKSPACE PLAN_ID` approves only if the plan has that id.")]
@@ -36,13 +32,6 @@ pub struct Approve {
     waiting: Waiting<false>,
 }
 
-/// A plan that can be approved.
-struct Offer {
-    workspace: Workspace,
-    plan: PlanStatus,
-    id: String,
-}
-
 impl Approve {
     pub async fn run(mut self, cluster: &Cluster) -> Result {
         let expected = self.take_plan_id(cluster).await;
@@ -51,7 +40,7 @@ impl Approve {
             if let Some(expected) = expected.as_ref().filter(|it| *it != id) {
                 return Err(declined(&format!("the plan is {id}, and not {expected}")));
             }
-            let (text, caveat) = plan::text_or_outline(cluster, workspace, plan).await;
+            let (text, caveat) = kept::text_or_outline(cluster, workspace, plan).await;
             let mut text = plan::with_results(&text, &plan.policy_results);
             if offers.len() > 1 {
                 text = format!("# {}\n\n{text}\n", workspace.reference());
@@ -78,7 +67,7 @@ impl Approve {
     /// Every Workspace that is named must have a plan. Of the others, only those count that wait.
     async fn offers(&self, cluster: &Cluster) -> Result<Vec<Offer>> {
         let selection = &self.targets.selection;
-        let mut chosen = cluster.select(selection).await?;
+        let mut chosen = selection.of(cluster).await?;
         if selection.names.is_empty() {
             chosen.retain(|it| {
                 it.is(Reason::AwaitingApproval)
@@ -89,7 +78,7 @@ impl Approve {
             return Err(Error::new("no plan to approve: none of these Workspaces waits for that"));
         }
         let planned = try_join_all(chosen.into_iter().map(|it| self.planned(cluster, it))).await?;
-        planned.into_iter().map(offer).collect()
+        planned.into_iter().map(Offer::of).collect()
     }
 
     /// The Workspace, once its plan is that of its present spec.
@@ -122,23 +111,13 @@ impl Approve {
     }
 
     async fn approve(&self, cluster: &Cluster, offer: &Offer) -> Result {
-        let Offer { workspace, plan, id } = offer;
-        let approval = match self.create(cluster, offer).await {
-            Ok(approval) => approval,
-            Err(error) if !answered(&error, 403) && !answered(&error, 404) => {
-                return Err(error.into());
+        let (Offer { workspace, id, .. }, comment) = (offer, self.comment.as_deref());
+        let approving = offer.approve(cluster, comment.unwrap_or_default(), self.override_window);
+        let approval = match approving.await? {
+            Approved::ByName(approval) => approval,
+            Approved::ByAnnotation(now) => {
+                return self.after_annotation(cluster, offer, &now).await;
             }
-            Err(error) if self.override_window || plan.missing_approvals.is_some() => {
-                terminal::note(format_args!(
-                    "Only an Approval will do for {workspace}, and none could be made."
-                ));
-                return Err(if answered(&error, 404) {
-                    declined(NO_DEFINITION)
-                } else {
-                    error.into()
-                });
-            }
-            Err(_) => return self.annotate(cluster, offer).await,
         };
         terminal::say(format_args!(
             "{workspace} approved: plan {id}, by {}",
@@ -164,69 +143,25 @@ impl Approve {
         conclude(offer, self.waiting.until(cluster, workspace, is_answered).await?)
     }
 
-    /// Makes an Approval in the user's own name, which goes when its Workspace does.
-    async fn create(
+    async fn after_annotation(
         &self,
         cluster: &Cluster,
-        Offer { workspace, id, .. }: &Offer,
-    ) -> kube::Result<Approval> {
-        let reviews = Api::<SelfSubjectReview>::all(cluster.client.clone());
-        let review = reviews.create(&Default::default(), &SelfSubjectReview::default()).await?;
-        let spec = ApprovalSpec {
-            workspace: workspace.name.clone(),
-            plan_id: id.clone(),
-            approver: review.status.and_then(|it| it.user_info?.username).unwrap_or_default(),
-            comment: self.comment.clone().unwrap_or_default(),
-            override_window: self.override_window,
-        };
-        let owner = OwnerReference {
-            api_version: api::Workspace::api_version(&()).into(),
-            kind: api::Workspace::kind(&()).into(),
-            name: workspace.name.clone(),
-            uid: workspace.meta().uid.clone().unwrap_or_default(),
-            ..OwnerReference::default()
-        };
-        let metadata = ObjectMeta {
-            generate_name: Some(format!("{:.50}-", workspace.name.replace('.', "-"))),
-            owner_references: Some(vec![owner]),
-            ..ObjectMeta::default()
-        };
-        let approvals = Api::namespaced(cluster.client.clone(), &workspace.namespace);
-        approvals.create(&Default::default(), &Approval { metadata, spec }).await
-    }
-
-    async fn annotate(&self, cluster: &Cluster, offer: &Offer) -> Result {
-        let approval = json!({"metadata": {"annotations": {APPROVE: offer.id}}});
-        let workspace = cluster.patch(&offer.workspace, wait::with_request(approval)).await?;
+        offer: &Offer,
+        workspace: &Workspace,
+    ) -> Result {
         terminal::say(format_args!("{workspace} approved: plan {}", offer.id));
         terminal::note(
             "You cannot make an Approval here, so the annotation was set, which records no \
              name and no comment.",
         );
         if self.waiting.wait {
-            return conclude(offer, self.waiting.for_run(cluster, &workspace).await?);
+            return conclude(offer, self.waiting.for_run(cluster, workspace).await?);
         }
         if workspace.is_suspended() {
-            terminal::warn(wait::suspended(&workspace));
+            terminal::warn(wait::suspended(workspace));
         }
         Ok(())
     }
-}
-
-const NO_DEFINITION: &str = "the definition of Approvals is not installed";
-
-fn offer(workspace: Workspace) -> Result<Offer> {
-    let Some((plan, id)) = workspace.status.plan.clone().zip(workspace.plan_id().map(String::from))
-    else {
-        return Err(Error::new(format!("no plan to approve: {}", workspace.verdict())));
-    };
-    if workspace.spec()?.apply == ApplyMode::Never {
-        return Err(declined("spec.apply is Never, which no approval overrides"));
-    }
-    if workspace.is(Reason::PolicyDenied) {
-        return Err(declined(&workspace.verdict()));
-    }
-    Ok(Offer { workspace, plan, id })
 }
 
 /// Says how the run after an approval has `ended`. A plan that needs further people is no failure.
@@ -240,8 +175,4 @@ fn conclude(offer: &Offer, ended: Option<Workspace>) -> Result {
         }
         ended => wait::report(&offer.workspace, ended.as_ref()),
     }
-}
-
-fn declined(why: &str) -> Error {
-    Error::new(format!("nothing was approved: {why}"))
 }

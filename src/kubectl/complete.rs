@@ -9,8 +9,9 @@ use k8s_openapi::api::core::v1::Namespace;
 use kube::config::Kubeconfig;
 use kube::{Api, ResourceExt};
 
-use super::cluster::{Cluster, Connection, WORKSPACE};
+use super::cluster::{Connection, WORKSPACE};
 use super::{Line, Result, terminal};
+use crate::views::Cluster;
 
 /// The last line of an answer tells the shell whether to offer file names.
 const FILES: &str = ":0";
@@ -101,12 +102,12 @@ async fn values(argument: &Arg, words: &[String]) -> Result<Vec<String>> {
     let connection = given.and_then(|it| Connection::from_arg_matches(&it)).unwrap_or_default();
     Ok(match value_name(argument) {
         WORKSPACE => {
-            let cluster = Cluster::connect(&connection).await?;
+            let cluster = connection.connect().await?;
             let all = cluster.list(Some(&cluster.namespace), None).await?;
             all.into_iter().map(|it| format!("{}\t{}", it.name, it.reason())).collect()
         }
         "NAMESPACE" => {
-            let api = Api::<Namespace>::all(Cluster::connect(&connection).await?.client);
+            let api = Api::<Namespace>::all(connection.connect().await?.client);
             api.list_metadata(&Default::default()).await?.iter().map(|it| it.name_any()).collect()
         }
         "CONTEXT" => {

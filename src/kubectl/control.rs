@@ -3,10 +3,10 @@
 use futures::future::join_all;
 use serde_json::{Value, json};
 
-use super::cluster::{Cluster, Selection};
+use super::cluster::Selection;
 use super::wait::{self, Waiting};
-use super::workspace::Workspace;
 use super::{Error, Result, terminal};
+use crate::views::{Cluster, Workspace, actions};
 
 #[derive(clap::Args)]
 pub struct Reconcile {
@@ -80,7 +80,7 @@ impl Resume {
 impl Targets {
     /// Acts on all at once. A failure with one does not keep it from the others.
     async fn each(&self, cluster: &Cluster, act: impl AsyncFn(Workspace) -> Result) -> Result {
-        let all = cluster.select(&self.selection).await?;
+        let all = self.selection.of(cluster).await?;
         let results = join_all(all.into_iter().map(|workspace| act(workspace))).await;
         all_of(results)
     }
@@ -102,7 +102,7 @@ async fn start(
     done: &str,
     waiting: &Waiting<false>,
 ) -> Result {
-    let workspace = cluster.patch(workspace, wait::with_request(patch)).await?;
+    let workspace = cluster.patch(workspace, actions::with_request(patch)).await?;
     terminal::say(format_args!("{workspace} {done}"));
     if !waiting.wait {
         return Ok(());

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use serde_json::{Value, json};
 
-use super::cluster::{Cluster, WORKSPACE, workspace_name};
+use super::cluster::{WORKSPACE, workspace_name};
 use super::local::Local;
 use super::manifests::Manifests;
 use super::markdown::{self, Section};
@@ -16,6 +16,7 @@ use super::terminal::{self, Format};
 use super::{Error, Result};
 use crate::api::{Source, WorkspaceSpec};
 use crate::engine::PlanMode;
+use crate::views::Cluster;
 use crate::workspace::references::refers_to;
 use crate::workspace::references::{Kind, Reference};
 

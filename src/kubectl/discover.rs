@@ -2,7 +2,7 @@
 
 use futures::{StreamExt, stream};
 
-use super::cluster::{self, Cluster};
+use super::cluster::{self};
 use super::local::Local;
 use super::preview::{self, Preview, Supplied};
 use super::table::{self, Row};
@@ -10,6 +10,7 @@ use super::terminal::{self, Output};
 use super::{Error, Result};
 use crate::api::Reason;
 use crate::inventory::{self, Form, Managed, Object, Search};
+use crate::views::Cluster;
 use crate::workspace::references::{Kind, Reference};
 
 /// How many states are read at once.

@@ -3,12 +3,12 @@
 use serde_json::{Value, json};
 
 use super::Result;
-use super::cluster::{Cluster, Selection};
+use super::cluster::Selection;
 use super::patch::Patch;
 use super::table::{self, Row, age};
 use super::terminal::{self, Output};
-use super::workspace::Workspace;
 use crate::api::ChangedBy;
+use crate::views::{Cluster, Workspace};
 
 #[derive(clap::Args)]
 pub struct Drift {
@@ -27,7 +27,7 @@ impl Drift {
         if self.patch.is_asked_for {
             return self.patch.run(cluster, &self.selection.names).await;
         }
-        let all = cluster.select(&self.selection).await?;
+        let all = self.selection.of(cluster).await?;
         // Silence about these would pass for "no drift".
         let is_unchecked = |it: &&Workspace| {
             it.has_failed() || it.is_suspended() || it.status.last_checked_at.is_none()

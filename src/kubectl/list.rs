@@ -3,10 +3,10 @@
 use serde_json::json;
 
 use super::Result;
-use super::cluster::{Cluster, Selection};
-use super::table::{self, Row, age, short_revision};
+use super::cluster::Selection;
+use super::table::{self, Row, age};
 use super::terminal::{self, Format};
-use super::workspace::Workspace;
+use crate::views::{Cluster, Workspace, short_revision};
 
 #[derive(clap::Args)]
 pub struct List {
@@ -28,7 +28,7 @@ enum Form {
 
 impl List {
     pub async fn run(self, cluster: &Cluster) -> Result {
-        let all = cluster.select(&self.selection).await?;
+        let all = self.selection.of(cluster).await?;
         let data = || {
             let items: Vec<_> = all.iter().map(Workspace::to_json).collect();
             json!({"apiVersion": "v1", "kind": "List", "items": items})
@@ -48,7 +48,7 @@ impl List {
             .cell_if(self.selection.all_namespaces, "NAMESPACE", &workspace.namespace)
             .cell("NAME", &workspace.name)
             .cell("READY", workspace.ready())
-            .styled("REASON", workspace.reason(), workspace.colour())
+            .styled("REASON", workspace.reason(), table::colour(workspace))
             .cell("PLAN", workspace.plan_summary())
             .cell("DRIFT", workspace.drifted())
             .cell("REVISION", short_revision(workspace.revision()))

@@ -2,9 +2,9 @@
 
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::cluster::Cluster;
 use super::preview::{Preview, Supplied};
 use super::{Error, Result, terminal};
+use crate::views::Cluster;
 
 #[derive(clap::Args)]
 pub struct Local {

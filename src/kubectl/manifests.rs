@@ -10,11 +10,11 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use walkdir::WalkDir;
 
-use super::cluster::Cluster;
 use super::preview::Supplied;
 use super::{Error, Result};
 use crate::api::{ModuleSpec, PlanPolicySpec, WorkspaceSpec, stray_field};
 use crate::policy::{Labels, parse_spec};
+use crate::views::Cluster;
 use crate::workspace::references::{Kind, Reference};
 
 /// The objects that can change a plan. Those of other kinds are passed over.

@@ -9,7 +9,6 @@ mod control;
 mod diff;
 mod discover;
 mod drift;
-mod error;
 mod list;
 mod local;
 mod manifests;
@@ -26,9 +25,9 @@ mod state;
 mod table;
 mod terminal;
 mod tree;
+mod ui;
 mod wait;
 mod why;
-mod workspace;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -38,8 +37,9 @@ use clap::{Parser, Subcommand};
 
 pub use discover::listing;
 
-use cluster::{Cluster, Connection};
-use error::{Error, Result};
+use cluster::Connection;
+
+use crate::views::{Error, Result};
 
 /// Reviews, approves and steers Furrow's Workspaces.
 #[derive(Parser)]
@@ -57,6 +57,8 @@ enum Command {
     /// List Workspaces, with their plans and drift
     #[command(visible_aliases = ["ls", "get"])]
     List(list::List),
+    /// Open the web console on this machine, with your own rights
+    Ui(ui::Ui),
     /// Show which Workspaces depend on which, and how each is doing
     Tree(tree::Tree),
     /// Show a Workspace's whole plan
@@ -147,10 +149,11 @@ fn finish(command: impl Future<Output = Result<ExitCode>>, failure: ExitCode) ->
 
 impl Command {
     async fn run(self, connection: &Connection) -> Result<ExitCode> {
-        let cluster = || Cluster::connect(connection);
+        let cluster = || connection.connect();
         match self {
             Self::Diff(command) => return command.run(&cluster().await?).await,
             Self::List(command) => command.run(&cluster().await?).await,
+            Self::Ui(command) => command.run(cluster().await?).await,
             Self::Tree(command) => command.run(&cluster().await?).await,
             Self::Plan(command) => command.run(&cluster().await?).await,
             Self::Why(command) => command.run(&cluster().await?).await,

@@ -6,10 +6,10 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
 use serde_json::{Map, Value};
 
-use super::cluster::{Cluster, Named};
+use super::cluster::Named;
 use super::terminal::{self, Output};
-use super::workspace::Workspace;
 use super::{Error, Result};
+use crate::views::{Cluster, Workspace};
 use crate::workspace::references::check_name;
 
 #[derive(clap::Args)]

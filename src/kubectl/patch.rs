@@ -5,12 +5,12 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::cluster::Cluster;
 use super::local::Local;
 use super::preview::{PatchRequest, Proposal, propose};
 use super::terminal::{self, Format};
 use super::{Error, Result};
 use crate::api::Source;
+use crate::views::Cluster;
 use crate::workspace::references::Reference;
 
 #[derive(clap::Args)]

@@ -3,15 +3,15 @@
 use std::sync::LazyLock;
 
 use anstyle::{AnsiColor, Style};
-use futures::future::try_join_all;
 use regex::{Captures, Regex};
 use serde_json::json;
 
-use super::cluster::{Cluster, Named};
+use super::cluster::Named;
 use super::terminal::{self, Format, harmless, painted};
-use super::workspace::Workspace;
 use super::{Error, Result, markdown};
 use crate::api::{ApplyMode, PlanStatus, PolicyResult, Reason, run_key};
+use crate::views::kept::{stored, text_or_outline};
+use crate::views::{Cluster, Workspace};
 use crate::workspace::json_plan;
 use crate::workspace::text::escape;
 
@@ -120,33 +120,6 @@ pub async fn text(cluster: &Cluster, workspace: &Workspace, plan: &PlanStatus) -
     text
 }
 
-/// As [`text`]. If it is only an outline, a warning that says why comes with it.
-pub async fn text_or_outline(
-    cluster: &Cluster,
-    workspace: &Workspace,
-    plan: &PlanStatus,
-) -> (String, Option<String>) {
-    let why = match stored(cluster, workspace, &plan.config_maps, run_key::PLAN).await {
-        Ok(text) if !text.is_empty() => return (text, None),
-        Ok(_) if plan.id.is_none() && plan.changes.is_empty() => {
-            return (format!("{}.\n", plan.summary), None);
-        }
-        Ok(_) => "No ConfigMap holds it".into(),
-        Err(Error::Server(status)) if status.code == 403 => format!(
-            "You lack the right to get configmaps in the namespace {}, which hold the plans. The \
-             roles furrow-view and furrow-edit do not give it, and Kubernetes' own role view does",
-            workspace.namespace
-        ),
-        Err(error) => error.to_string(),
-    };
-    let caveat = format!("this is only an outline of the plan, without values. {why}");
-    let lines = plan.changes.iter().map(|change| match &change.attributes[..] {
-        [] => format!("  {:?} {}\n", change.action, change.address),
-        names => format!("  {:?} {} ({})\n", change.action, change.address, names.join(", ")),
-    });
-    (format!("{}\nPlan: {}.\n", lines.collect::<String>(), plan.summary), Some(caveat))
-}
-
 /// Prints a plan's text, which is kept plain, in the colours that the command line gives it.
 pub fn show(text: &str) -> Result {
     static MARKED: LazyLock<Regex> = LazyLock::new(|| {
@@ -171,15 +144,4 @@ pub fn show(text: &str) -> Result {
         None => format!("{}{}", &found[1], painted(Style::new().bold(), &found[3])),
     });
     terminal::print_exactly(&*text)
-}
-
-/// What the ConfigMaps of one run hold under `key`, one after the other.
-pub async fn stored(
-    cluster: &Cluster,
-    workspace: &Workspace,
-    names: &[String],
-    key: &str,
-) -> Result<String> {
-    let parts = try_join_all(names.iter().map(|name| cluster.config_map(workspace, name))).await?;
-    Ok(parts.into_iter().filter_map(|mut data| data.remove(key)).collect())
 }

@@ -4,17 +4,17 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::cluster::{Cluster, Selection};
+use super::cluster::Selection;
 use super::control::all_of;
 use super::local::Local;
 use super::manifests::Manifests;
 use super::preview::{Policies, Preview, Trial, try_on};
 use super::table::{self, Row};
 use super::terminal::{self, Output};
-use super::workspace::Workspace;
 use super::{Error, Result};
 use crate::api::{PolicyResult, REMOVED};
 use crate::engine::PlanMode;
+use crate::views::{Cluster, Workspace};
 
 #[derive(clap::Subcommand)]
 pub enum Policy {
@@ -57,7 +57,7 @@ impl Policy {
         let manifests = Manifests::read(&test.files, false, cluster)?;
         let policies = compile(cluster, &manifests).await?;
         test.selection.all_namespaces |= !cluster.namespace_is_given;
-        let workspaces = cluster.select(&test.selection).await?;
+        let workspaces = test.selection.of(cluster).await?;
         let set_up = |preview: &mut Preview| preview.policies = policies;
         let try_all = async |preview: &Preview| {
             let mut trials = Vec::new();

@@ -2,12 +2,12 @@
 
 use serde_json::json;
 
-use super::cluster::{Cluster, Named};
+use super::cluster::Named;
 use super::wait::{self, Waiting};
-use super::workspace::Workspace;
 use super::{Error, Result, terminal};
 use crate::addr::AbsInstance;
 use crate::api::{ApplyMode, Operation, Reason, Request};
+use crate::views::{Cluster, Workspace, actions};
 
 /// The definition's limit on `spec.requests`.
 const MAX_REQUESTS: usize = 100;
@@ -130,7 +130,7 @@ async fn edit(
         change(&mut requests, &workspace.status.handled_requests);
         let metadata = json!({"resourceVersion": workspace.meta().resource_version});
         let patch = json!({"metadata": metadata, "spec": {"requests": requests}});
-        match cluster.patch(&workspace, wait::with_request(patch)).await {
+        match cluster.patch(&workspace, actions::with_request(patch)).await {
             Err(Error::Server(status)) if status.code == 409 && conflicts < MAX_CONFLICTS => {
                 conflicts += 1;
                 workspace = cluster.get(&workspace.name).await?;

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use super::cluster::{Cluster, Named};
-use super::table::{self, Row, age, short_revision};
+use super::cluster::Named;
+use super::table::{self, Row, age};
 use super::terminal::{self, Output};
-use super::workspace::Workspace;
 use super::{Error, Result};
-use crate::api::{Reason, RunStatus, run_key};
+use crate::api::{Reason, RunStatus};
+use crate::views::kept::{self, Log};
+use crate::views::{Cluster, Workspace, short_revision};
 
 /// The operator writes a log about once a second.
 const PAUSE: Duration = Duration::from_millis(500);
@@ -138,12 +139,7 @@ impl Tail<'_> {
 
     /// Prints what is new in the log of `run`.
     async fn print(&mut self, workspace: &Workspace, run: &RunStatus) -> Result {
-        let Some(name) = run.config_maps.first() else {
-            return Err(Error::new(format!("no ConfigMap holds the log of run {}", run.number)));
-        };
-        let data = self.cluster.config_map(workspace, name).await?;
-        let log = data.get(run_key::LOG).map_or("", String::as_str);
-        let dropped: usize = data.get(run_key::DROPPED).and_then(|it| it.parse().ok()).unwrap_or(0);
+        let Log { text: log, dropped, .. } = kept::log(self.cluster, workspace, run).await?;
         if dropped > self.printed {
             terminal::warn(format_args!(
                 "{} bytes of the log were not kept",

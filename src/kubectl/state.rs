@@ -1,11 +1,12 @@
 //! `state list` and `state show`. They take no lock.
 
 use super::Result;
-use super::cluster::{Cluster, Named};
+use super::cluster::Named;
 use super::local::Local;
 use super::preview::{self, Preview, Supplied};
 use super::terminal::{self, Output};
 use crate::addr::{AbsInstance, Target};
+use crate::views::Cluster;
 
 #[derive(clap::Subcommand)]
 pub enum State {

@@ -1,11 +1,12 @@
 //! Columns, laid out as kubectl lays them out.
 
-use anstyle::Style;
+use anstyle::{AnsiColor, Style};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::Result;
 use super::terminal::{self, harmless, painted};
+use crate::views::Workspace;
 
 const GAP: usize = 3;
 
@@ -64,15 +65,13 @@ pub fn age(then: &Time) -> String {
     format!("{}{unit}", seconds / length)
 }
 
-/// A revision with its digest cut to twelve digits.
-pub fn short_revision(revision: Option<&str>) -> &str {
-    let revision = revision.unwrap_or_default();
-    match revision.rsplit_once(':') {
-        Some((_, digest))
-            if digest.len() > 12 && digest.bytes().all(|it| it.is_ascii_hexdigit()) =>
-        {
-            &revision[..revision.len() - digest.len() + 12]
-        }
-        _ => revision,
+/// Green if all is well, red after a failure, and yellow between the two.
+pub fn colour(workspace: &Workspace) -> Style {
+    let is_well =
+        workspace.ready() == "True" && workspace.drifted() != "True" && !workspace.is_suspended();
+    match (workspace.has_failed(), is_well) {
+        (true, _) => AnsiColor::Red.on_default(),
+        (_, true) => AnsiColor::Green.on_default(),
+        _ => AnsiColor::Yellow.on_default(),
     }
 }

@@ -7,12 +7,10 @@ use std::time::Duration;
 use futures::StreamExt;
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{self, watch_object};
-use serde_json::Value;
 
-use super::cluster::Cluster;
-use super::workspace::Workspace;
 use super::{Error, Result, terminal};
 use crate::api::{REQUESTED_AT, Reason};
+use crate::views::{Cluster, Workspace};
 
 /// `--wait` and `--timeout`.
 #[derive(clap::Args)]
@@ -61,7 +59,7 @@ impl<const BY_DEFAULT: bool> Waiting<BY_DEFAULT> {
         })
     }
 
-    /// Waits for the run that [`with_request`] asked of `workspace`, which is the reply to that
+    /// Waits for the run that `with_request` asked of `workspace`, which is the reply to that
     /// patch. `None` if the Workspace is deleted first.
     pub async fn for_run(
         &self,
@@ -89,12 +87,6 @@ impl<const BY_DEFAULT: bool> Waiting<BY_DEFAULT> {
             ended => Ok(ended),
         }
     }
-}
-
-/// `patch`, with a request for a run.
-pub fn with_request(mut patch: Value) -> Value {
-    patch["metadata"]["annotations"][REQUESTED_AT] = jiff::Timestamp::now().to_string().into();
-    patch
 }
 
 /// Says how the run of `workspace` has `ended`. A run that failed is an error.

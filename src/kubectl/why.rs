@@ -1,11 +1,9 @@
 //! `why`: the way back from each change of a plan to what has moved. It reads only the kept run.
 
-use super::cluster::{Cluster, Named};
+use super::cluster::Named;
 use super::terminal::{self, Output};
-use super::workspace::Workspace;
-use super::{Error, Result, plan};
-use crate::api::run_key;
-use crate::workspace::causes::Explanation;
+use super::{Error, Result};
+use crate::views::{Cluster, Workspace, kept};
 
 #[derive(clap::Args)]
 pub struct Why {
@@ -27,24 +25,16 @@ pub struct Why {
 impl Why {
     pub async fn run(self, cluster: &Cluster) -> Result {
         let workspace = cluster.get(&self.workspace.name).await?;
-        let json =
-            plan::stored(cluster, &workspace, self.config_maps(&workspace)?, run_key::WHY).await?;
-        if json.is_empty() {
+        let kept = kept::explanation(cluster, &workspace, self.config_maps(&workspace)?).await?;
+        let Some(mut explanation) = kept else {
             return Err(Error::new(format!(
                 "no causes are kept for this plan. It has no changes, or is the destroy of a deleted \
                  Workspace, or is from an earlier release. {} shows it",
                 workspace.command("plan")
             )));
-        }
-        let unreadable = |error| Error::new(format!("the kept causes cannot be read: {error}"));
-        let mut explanation: Explanation = serde_json::from_str(&json).map_err(unreadable)?;
-        // An event may come after the plan was kept, so the status knows the authors best.
-        let drift = workspace.status.drift.iter().filter(|_| self.run.is_none());
-        for change in drift.flat_map(|it| &it.resources) {
-            change
-                .changed_by
-                .iter()
-                .for_each(|author| explanation.name_author(&change.address, author));
+        };
+        if self.run.is_none() {
+            kept::name_authors(&mut explanation, &workspace);
         }
         match (self.output.format, &self.address) {
             (Some(format), _) => format.print(&explanation),

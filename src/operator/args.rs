@@ -76,6 +76,10 @@ pub struct Args {
     #[arg(long, value_name = "URL")]
     pub drift_queue: Option<url::Url>,
 
+    /// The console's address, which notifications and comments on pull requests then link to
+    #[arg(long, value_name = "URL")]
+    pub console_url: Option<crate::api::ConsoleUrl>,
+
     /// Providers that every Workspace may use, besides the defaults
     #[arg(long, value_name = "SOURCES", value_delimiter = ',')]
     pub grant_providers: Vec<String>,

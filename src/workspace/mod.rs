@@ -29,6 +29,7 @@ pub mod load;
 pub mod location;
 pub mod markdown;
 pub mod masking;
+pub mod object_list;
 pub mod patch;
 pub mod plan;
 pub mod profiles;

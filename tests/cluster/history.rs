@@ -101,7 +101,8 @@ fn the_last_ten_runs_are_kept_and_routine_checks_are_not() {
     assert_eq!(ns.reconcile("w")["runs"], settled["runs"]);
     let listed = runs(&settled).iter().filter_map(|run| run["configMaps"].as_array());
     let count = || ns.kubectl("get configmaps -o name").text().lines().count();
-    let listed = listed.flatten().count();
+    // One more lists the Workspace's objects.
+    let listed = listed.flatten().count() + 1;
     eventually("the older runs to go", || (count() == listed).then_some(()));
 
     Stage::shared().cluster.start_controllers();

@@ -18,9 +18,9 @@ mod state;
 mod trial;
 
 pub use account::{held, identity};
-pub use policies::Policies;
 pub use patch::{PatchRequest, Proposal, propose};
+pub use policies::Policies;
+pub use policy_trial::{Trial, try_on};
 pub use session::{Preview, Supplied};
 pub use stack::{Checkout, Outcome, Stack};
 pub use state::{list, show};
-pub use policy_trial::{Trial, try_on};

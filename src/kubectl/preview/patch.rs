@@ -10,9 +10,8 @@ use super::session::Preview;
 use super::sharers::Sharers;
 use super::trial::{self, Subject, Trial};
 use crate::api::REPOSITORY;
-use crate::kubectl::cluster::Cluster;
-use crate::kubectl::workspace::Workspace;
 use crate::kubectl::{Error, Result};
+use crate::views::{Cluster, Workspace};
 use crate::workspace::patch::{Draft, Drifted, Editor, Originals, candidates, drifted};
 
 /// How many edits are planned for one attribute, and for how many of them the refusal is told.

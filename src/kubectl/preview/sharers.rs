@@ -6,9 +6,8 @@ use super::session::Preview;
 use super::trial::{Subject, Trial};
 use crate::api::{Failure, Source, WorkspaceSpec};
 use crate::kubectl::Result;
-use crate::kubectl::cluster::Cluster;
-use crate::kubectl::workspace::Workspace;
 use crate::sandbox::Reads;
+use crate::views::{Cluster, Workspace};
 use crate::workspace::patch::{Draft, Originals};
 use crate::workspace::references::Reference;
 

@@ -8,8 +8,8 @@ use super::plan::{Planned, plan};
 use super::session::Preview;
 use crate::api::{REPOSITORY, WorkspaceSpec};
 use crate::engine::PlanMode;
-use crate::kubectl::cluster::Cluster;
 use crate::kubectl::{Error, terminal};
+use crate::views::Cluster;
 use crate::workspace::references::{self, Kind, Reference};
 use crate::workspace::speculation::{Commands, Member, PlannedOutputs, Speculation, plan_stack};
 

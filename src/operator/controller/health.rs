@@ -1,6 +1,6 @@
 //! Serves the probes, the metrics and the webhooks.
 
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::Router;
@@ -9,7 +9,6 @@ use axum::response::IntoResponse;
 use axum::routing::get;
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
-use tokio::net::TcpListener;
 use tokio::sync::watch::Receiver;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -39,26 +38,8 @@ pub async fn serve(
         .route("/metrics", get(page))
         .with_state(role)
         .merge(super::webhook::routes(client));
-    let listener = listen(address).await?;
+    let listener = crate::listener::bind(address).await?;
     Ok(AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, routes).into_future())))
-}
-
-/// A pod may have either kind of address, so "any" means both, unless the kernel has no IPv6.
-async fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
-    if !address.ip().is_unspecified() {
-        return TcpListener::bind(address).await;
-    }
-    let on_both = || {
-        let socket = tokio::net::TcpSocket::new_v6()?;
-        socket2::SockRef::from(&socket).set_only_v6(false)?;
-        socket.set_reuseaddr(true)?;
-        socket.bind((Ipv6Addr::UNSPECIFIED, address.port()).into())?;
-        socket.listen(128)
-    };
-    match on_both() {
-        Err(_) => TcpListener::bind((Ipv4Addr::UNSPECIFIED, address.port())).await,
-        listening => listening,
-    }
 }
 
 async fn readiness(State(role): State<Receiver<Role>>) -> (StatusCode, &'static str) {

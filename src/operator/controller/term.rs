@@ -215,6 +215,7 @@ fn context(
             args.watch_namespaces.is_empty(),
             process.policies.clone(),
         ),
+        object_lists: Default::default(),
         archive: Archive::new(args, connections.ambient()),
         drift_events: DriftEvents::new(
             args.drift_queue.clone(),

@@ -25,7 +25,8 @@ fn parse(text: &str, can_read_namespaces: bool) -> Result<Configured, String> {
     let given: BTreeMap<String, Value> = serde_yaml::from_str(text).map_err(|it| it.to_string())?;
     let parsed = given.into_iter().map(|(name, spec)| {
         let spec = parse_spec(&spec).map_err(|why| format!("{name}: {why}"))?;
-        let reads_labels = spec.rules.iter().find(|it| it.when.contains("namespaceLabels"));
+        let reads_labels =
+            spec.rules.iter().find(|it| it.when.iter().any(|it| it.contains("namespaceLabels")));
         if let Some(rule) = reads_labels.filter(|_| !can_read_namespaces) {
             return Err(format!(
                 "{name}: the rule {} reads namespaceLabels, but an operator with Roles only cannot \

@@ -118,7 +118,9 @@ impl Policies {
         for (name, object, spec) in all {
             let config_maps = match cluster::config_maps(&self.client, &spec).await {
                 // That makes this policy deny where it applies, and leaves the others alone.
-                Err(it) if it.cause().is_some_and(|error| answered(error, 403)) => ConfigMaps::new(),
+                Err(it) if it.cause().is_some_and(|error| answered(error, 403)) => {
+                    ConfigMaps::new()
+                }
                 read => read?,
             };
             let version = object.as_ref().map(|it| (it.uid(), it.meta().generation));

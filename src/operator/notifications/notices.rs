@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::api::condition::{DRIFTED, READY, RECONCILING, STALLED, find, is_true};
 use crate::api::{
-    pages, ChangedBy, ConsoleUrl, NotificationEvent as Kind, Reason, RuleAction, RunStatus, WorkspaceStatus,
+    ChangedBy, ConsoleUrl, NotificationEvent as Kind, Reason, RuleAction, RunStatus,
+    WorkspaceStatus, pages,
 };
 use crate::workspace::text::listed;
 
@@ -164,7 +165,8 @@ impl Subject<'_> {
     }
 
     fn authors(&self) -> Vec<ChangedBy> {
-        let (drifted, mut authors) = (self.status.drift.iter().flat_map(|it| &it.resources), vec![]);
+        let (drifted, mut authors) =
+            (self.status.drift.iter().flat_map(|it| &it.resources), vec![]);
         for author in drifted.filter_map(|it| it.changed_by.as_ref()) {
             authors.extend((!authors.contains(author)).then(|| author.clone()));
         }

@@ -30,7 +30,9 @@ pub fn take_archived(report: &mut Report, events: &Events) -> Vec<Archived> {
         let plan = record.run.map(|_| report.history.plan_text.clone()).unwrap_or_default();
         let log = match events.log.tail() {
             (log, 0) => log,
-            (log, dropped) => format!("(The first {dropped} bytes of this log were not kept.)\n{log}"),
+            (log, dropped) => {
+                format!("(The first {dropped} bytes of this log were not kept.)\n{log}")
+            }
         };
         Archived { record, plan, log }
     };

@@ -17,7 +17,7 @@ use crate::operator::fleet::{Fleet, Watched, path_of, reference_to};
 use crate::operator::guardrails::Policies;
 use crate::operator::leader::Leadership;
 use crate::operator::leader::shard::shard_of;
-use crate::operator::report::{Archive, Memory};
+use crate::operator::report::{Archive, Memory, ObjectLists};
 use crate::operator::state::StateServices;
 use crate::operator::storage::{BlobStore, Ledgers, Records};
 use crate::provider::Pool;
@@ -45,6 +45,7 @@ pub struct Context {
     pub ledgers: Ledgers,
     pub policies: Policies,
     pub archive: Archive,
+    pub object_lists: ObjectLists,
     pub state_services: Arc<StateServices>,
     pub drift_watch: DriftWatch,
     pub drift_events: DriftEvents,

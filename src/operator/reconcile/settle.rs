@@ -84,7 +84,7 @@ pub async fn look_again(
     }
 }
 
-/// Publishes the outputs of `state`, which `is_current` if it is what `plan` leads to.
+/// Publishes the outputs and the objects of `state`, which `is_current` if it is what `plan` leads to.
 pub async fn publish_outputs(
     run: &Run<'_>,
     record: &mut OpenRecord,
@@ -97,6 +97,7 @@ pub async fn publish_outputs(
     let all = outputs::classify(record, plan, state);
     if !run.is_leaving {
         outputs::share(&run.cx.blobs, record, &all).await?;
+        run.cx.object_lists.publish(&run.owned, record, (plan, state), &run.events.redactor).await;
     }
     found.outputs = Some(outputs::for_status(&all));
     // Pods that need an output should wait for it, and not start from an empty object.

@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ConfigMap;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use kube::ResourceExt;
 use tokio_util::sync::CancellationToken;
 
 use super::commits;
@@ -21,7 +20,6 @@ use crate::operator::fleet::path_of;
 use crate::operator::state::Notifier;
 use crate::operator::storage::Record;
 use crate::policy::Permit;
-use crate::workspace::digest::short_digest;
 use crate::workspace::text::shorten;
 use crate::workspace::{blocking, json_plan, masking};
 
@@ -222,11 +220,12 @@ impl History {
         number: u64,
         contents: Vec<Texts>,
     ) -> Vec<String> {
-        let (namespace, owner) =
-            (self.owned.owner.namespace().unwrap_or_default(), self.owned.owner.name_any());
         let mut names = Vec::new();
         for (index, mut data) in contents.into_iter().enumerate() {
-            let name = config_map_name(&namespace, &owner, number, index);
+            let name = self.owned.name_with(&match index {
+                0 => format!("run-{number}"),
+                _ => format!("run-{number}-{}", index + 1),
+            });
             if index == 0 {
                 data.extend([
                     (run_key::VERSIONS.into(), serde_json::json!(record.selections).to_string()),
@@ -374,22 +373,9 @@ fn how_many_fit(runs: &[RunStatus]) -> usize {
     runs.iter().take(MAX_RUNS).take_while(fits).count().max(1)
 }
 
-/// `web-run-7`, then `web-run-7-2`.
-fn config_map_name(namespace: &str, name: &str, run: u64, index: usize) -> String {
-    let owner = match name.get(..200).filter(|_| name.len() > 220) {
-        Some(start) => format!("{start}{}", short_digest(namespace, name)),
-        None => name.into(),
-    };
-    match index {
-        0 => format!("{owner}-run-{run}"),
-        _ => format!("{owner}-run-{run}-{}", index + 1),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::workspace::references::check_name;
 
     #[test]
     fn a_plan_is_cut_between_lines_and_says_so_if_it_is_cut_short() {
@@ -408,11 +394,5 @@ mod tests {
         let all = contents("plan", &why, "");
         let whole = |key| String::from_iter(all.iter().flat_map(|it| it.get(key).cloned()));
         assert!(all.len() == 3 && whole(run_key::PLAN) == "plan" && whole(run_key::WHY) == why);
-    }
-
-    #[test]
-    fn the_longest_name_leaves_room_for_a_run() {
-        let name = config_map_name("ns", &"a.".repeat(127)[..253], u64::MAX, MAX_PARTS);
-        assert!(check_name(&name).is_ok(), "{name}");
     }
 }

@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 
 use crate::api::{Failure, Reason, answered, is_namespace_terminating};
 use crate::operator::fleet::Watched;
+use crate::workspace::digest::short_digest;
 use crate::workspace::references::check_name;
 
 /// Its value is the owner's name, if a label can hold that.
@@ -30,11 +31,23 @@ pub type Texts = BTreeMap<String, String>;
 pub struct Owned {
     client: Client,
     pub owner: Arc<Watched>,
+    /// A further label of what it writes.
+    label: Option<&'static str>,
 }
 
 impl Owned {
     pub fn new(client: Client, owner: Arc<Watched>) -> Self {
-        Self { client, owner }
+        Self { client, owner, label: None }
+    }
+
+    #[must_use]
+    pub fn labelled(&self, label: &'static str) -> Self {
+        Self { label: Some(label), ..self.clone() }
+    }
+
+    /// A name for an object: the owner's, shortened if need be, and then `ending`.
+    pub fn name_with(&self, ending: &str) -> String {
+        joined(&self.owner.namespace().unwrap_or_default(), &self.owner.name_any(), ending)
     }
 
     /// Makes the object hold `data`.
@@ -78,6 +91,7 @@ impl Owned {
         if owner.len() <= 63 {
             object.labels_mut().insert(LABEL.into(), owner);
         }
+        object.labels_mut().extend(self.label.map(|it| (it.into(), "true".into())));
         object.owner_references_mut().retain(|owner| !self.has_same_name(owner));
         object.owner_references_mut().extend(self.owner.controller_owner_ref(&()));
         object.set_data(data);
@@ -161,6 +175,13 @@ impl DataObject for ConfigMap {
     }
 }
 
+fn joined(namespace: &str, name: &str, ending: &str) -> String {
+    match name.get(..200).filter(|_| name.len() > 220) {
+        Some(start) => format!("{start}{}-{ending}", short_digest(namespace, name)),
+        None => format!("{name}-{ending}"),
+    }
+}
+
 /// Refuses what the API server would, however often it is asked.
 fn check_data<K: DataObject>(name: &str, data: &Texts) -> Result<(), Failure> {
     let is_fit = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
@@ -178,4 +199,15 @@ fn check_data<K: DataObject>(name: &str, data: &Texts) -> Result<(), Failure> {
 fn failed<K: DataObject>(name: &str, error: kube::Error) -> Failure {
     Failure::cluster(format_args!("write {} {name}", K::kind(&())), error)
         .with_reason(Reason::OutputsFailed)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_longest_name_leaves_room_for_a_run() {
+        let name = joined("ns", &"a.".repeat(127)[..253], &format!("run-{}-24", u64::MAX));
+        assert!(check_name(&name).is_ok(), "{name}");
+    }
 }

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::api::{PolicyResult, RuleAction};
+use crate::api::{ConsoleUrl, PolicyResult, RuleAction, pages};
 use crate::workspace::markdown::{Diff, append_folded, code, plain};
 use crate::workspace::speculation::ShownPlan;
 use crate::workspace::text::shorten;
@@ -37,7 +37,7 @@ pub enum Role {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Finding {
-    Planned(ShownPlan),
+    Planned(Box<ShownPlan>),
     /// Only the plan after the merge will have what this one lacks.
     NotYet(String),
     Failed(String),
@@ -69,6 +69,7 @@ pub struct Comment<'a> {
     pub approves: bool,
     /// It is empty until the merge.
     pub results: &'a BTreeMap<String, MergeResult>,
+    pub console: Option<&'a ConsoleUrl>,
 }
 
 pub struct Rendered {
@@ -168,7 +169,21 @@ impl Comment<'_> {
         };
         let Self { repository, head, fingerprint, .. } = self;
         let (repository, head) = (code(repository), code(&head[..head.floor_char_boundary(12)]));
+        let repository = self.link(repository, |ns| pages::repository(ns, self.name().1));
         format!("<sub>{repository} at {head}, plans `{fingerprint}`. {rule}</sub>\n")
+    }
+
+    /// The Repository's namespace and name.
+    fn name(&self) -> (&str, &str) {
+        self.repository.split_once('/').unwrap_or_default()
+    }
+
+    /// Links `text` to a `page` in the Repository's namespace, if there is a console.
+    fn link(&self, text: String, page: impl FnOnce(&str) -> String) -> String {
+        match self.console {
+            Some(console) => format!("[{text}]({})", console.at(&page(self.name().0))),
+            None => text,
+        }
     }
 
     fn table_of_results(&self, room: usize) -> String {
@@ -179,8 +194,14 @@ impl Comment<'_> {
         };
         let mut results = Vec::from_iter(self.results.iter().filter(is_news));
         results.sort_by_key(|(_, it)| !matches!(it, MergeResult::Held(_) | MergeResult::Failed(_)));
-        let rows =
-            results.iter().map(|(name, it)| format!("| {} | {} |\n", code(name), it.in_words()));
+        let rows = results.iter().map(|(name, result)| {
+            let name = self.link(code(name), |namespace| pages::workspace(namespace, name));
+            format!(
+                "| {name} | {} |
+",
+                result.in_words()
+            )
+        });
         table("| Workspace | since the merge |\n| --- | --- |\n", rows.collect(), room)
     }
 }
@@ -188,8 +209,8 @@ impl Comment<'_> {
 impl Entry {
     /// How many objects its plan adds, changes and destroys.
     fn counts(&self) -> Option<[u32; 3]> {
-        let Finding::Planned(ShownPlan { status, .. }) = &self.finding else { return None };
-        Some([status.add, status.change, status.destroy])
+        let Finding::Planned(plan) = &self.finding else { return None };
+        Some([plan.status.add, plan.status.change, plan.status.destroy])
     }
 
     /// Destructive plans come first, then what stands in the merge's way. Those without changes are last.
@@ -277,7 +298,7 @@ fn table_of_plans(entries: &[&Entry], room: usize) -> String {
         };
         let remark = match &entry.finding {
             Finding::Planned(plan) if plan.listing.is_empty() => Some("no changes".into()),
-            Finding::Planned(ShownPlan { drifted: 0, .. }) => None,
+            Finding::Planned(plan) if plan.drifted == 0 => None,
             Finding::Planned(plan) => Some(format!("{} from drift", plan.drifted)),
             _ => Some(format!("**{}**", entry.in_words())),
         };
@@ -359,7 +380,7 @@ mod tests {
         Entry {
             name: name.into(),
             role: Role::Changed,
-            finding: Finding::Planned(plan),
+            finding: Finding::Planned(plan.into()),
             withheld: [].into(),
         }
     }
@@ -367,8 +388,17 @@ mod tests {
     fn render(entries: &[Entry], results: &[(&str, MergeResult)], limit: usize) -> Rendered {
         let results = &results.iter().map(|(name, it)| (name.to_string(), it.clone())).collect();
         let (repository, head, fingerprint) = ("shop/infra", "0123456789abcdef", "f1");
-        Comment { repository, head, obstacle: None, entries, fingerprint, approves: true, results }
-            .render(limit)
+        Comment {
+            repository,
+            head,
+            obstacle: None,
+            entries,
+            fingerprint,
+            approves: true,
+            results,
+            console: None,
+        }
+        .render(limit)
     }
 
     #[test]

@@ -66,6 +66,7 @@ pub async fn render(
             .as_ref()
             .is_some_and(|it| it.on_merge == OnMerge::ApplyReviewed),
         results: &post.results,
+        console: managed.cx.args.console_url.as_ref(),
     };
     Ok(comment.render(forge.comment_limit().min(MAX_COMMENT)))
 }

@@ -126,7 +126,8 @@ mod tests {
         let (head, standing) = ("new".into(), Standing::Merged { at: second(10) });
         let merged =
             PullRequest { number: 1, title, url, author, head, base, is_fork: false, standing };
-        let cases: [(&[(&str, i64, bool)], _); 6] = [
+        type Posted<'a> = (&'a str, i64, bool);
+        let cases: [(&[Posted<'_>], _); 6] = [
             (&[("old", 1, true), ("new", 5, true)], Some(5)),
             (&[("new", 5, true), ("new", 11, false)], Some(5)),
             (&[("new", 10, true)], Some(10)),

@@ -120,7 +120,7 @@ pub async fn speculate(
         |it: &Failure| it.reason != Reason::InvalidConfiguration && !speculation.excuses(it);
     let may_pass = planned.as_ref().is_err_and(may_pass);
     let (finding, reviewed, outputs) = match planned {
-        Ok((shown, reviewed, outputs)) => (Finding::Planned(shown), Some(reviewed), outputs),
+        Ok((shown, reviewed, outputs)) => (Finding::Planned(shown.into()), Some(reviewed), outputs),
         Err(failure) => {
             let is_early = speculation.excuses(&failure);
             let message = redactor.failure(failure).message;

@@ -18,7 +18,9 @@ pub fn load(sources: &[RegoSource], config_maps: &ConfigMaps) -> Result<(Engine,
     for reference in BTreeSet::from_iter(sources.iter().map(|it| &it.config_map_ref)) {
         let NamespacedRef { namespace, name } = reference;
         let files = config_maps.get(reference);
-        let files = files.ok_or_else(|| format!("there is no ConfigMap {namespace}/{name} that Furrow may read"))?;
+        let files = files.ok_or_else(|| {
+            format!("there is no ConfigMap {namespace}/{name} that Furrow may read")
+        })?;
         if !files.keys().any(|key| is_policy(key) || is_data(key)) {
             return Err(format!("the ConfigMap {namespace}/{name} has no key that ends in .rego"));
         }

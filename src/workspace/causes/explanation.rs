@@ -165,7 +165,8 @@ impl Explanation {
         }
     }
 
-    fn paragraph(&self, change: &Explained) -> String {
+    /// One change, with its own ways back and their roots.
+    pub fn paragraph(&self, change: &Explained) -> String {
         let traces = Vec::from_iter(&change.traces);
         let own = change.traces.iter().filter(|it| it.follows.is_none());
         let roots = self.roots_of(own).into_values().map(|root| root.text.clone());

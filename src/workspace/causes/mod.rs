@@ -32,7 +32,7 @@ use std::sync::Arc;
 
 pub use attribution::{Attribute, Attribution, Item, Subject};
 pub use explain::explain;
-pub use explanation::Explanation;
+pub use explanation::{Explained, Explanation};
 pub use roots::Surroundings;
 pub use settled::{Settled, Upstreams};
 pub use since::Since;

@@ -21,7 +21,7 @@ fn many_plans_are_approved_at_once_and_an_editor_falls_back_to_the_annotation() 
     team.by("eve", "approve c -y --wait").ok().says("annotation was set").says("Applied");
     team.policy(json!({"approvals": {}}));
     ns.status("d", |it| it["plan"]["missingApprovals"] == 1);
-    team.by("eve", "approve d -y").exits(1).says("Only an Approval will do").says("Forbidden");
+    team.by("eve", "approve d -y").exits(1).says("Forbidden");
     team.by("bob", "approve --all -y --wait").ok().says("d: Applied").omits("db");
     team.by("bob", "approve --all -y").exits(1).says("no plan to approve");
 }

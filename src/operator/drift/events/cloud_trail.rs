@@ -142,7 +142,8 @@ mod tests {
             assert_eq!(parse(&envelope(changes).to_string()), Message::NoChange);
         }
         let untimed = envelope(json!({"eventTime": "soon"})).to_string();
-        let made_up = json!({"source": "shop", "detail": envelope(json!({}))["detail"]}).to_string();
+        let made_up =
+            json!({"source": "shop", "detail": envelope(json!({}))["detail"]}).to_string();
         for body in ["", "[]", r#"{"detail": 1}"#, &"[".repeat(100_000), &untimed, &made_up] {
             assert_eq!(parse(body), Message::Malformed);
         }

@@ -118,6 +118,8 @@ mod tests {
             (json!({"id": "web:read", "role": "web", "name": "read"}), "arn:aws:iam::aws:policy/P");
         assert!(is_meant(inline.clone(), &["web", "read"]) && !is_meant(inline, &["api", "read"]));
         let attached = json!({"id": format!("web/{policy}"), "role": "web", "policy_arn": policy});
-        assert!(is_meant(attached.clone(), &["web", policy]) && !is_meant(attached, &["api", policy]));
+        assert!(
+            is_meant(attached.clone(), &["web", policy]) && !is_meant(attached, &["api", policy])
+        );
     }
 }

@@ -1,11 +1,11 @@
-//! Why a command failed, worded as kubectl words it.
+//! Why a command or a page failed, worded as kubectl words it.
 
 use crate::api::Failure;
 use crate::diag::Diagnostics;
 
 pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     #[error("error: {0}")]
     Other(String),
@@ -22,6 +22,11 @@ impl Error {
     pub fn new(message: impl ToString) -> Self {
         Self::Other(message.to_string())
     }
+
+    /// Whether the API server has answered with this HTTP status.
+    pub fn is(&self, code: u16) -> bool {
+        matches!(self, Self::Server(status) if status.code == code)
+    }
 }
 
 impl From<kube::Error> for Error {
@@ -29,7 +34,9 @@ impl From<kube::Error> for Error {
         match error {
             // A kind that is not served gets a line of text, and no Status.
             kube::Error::Api(status) if status.code == 404 && status.details.is_none() => {
-                Self::new("the server has no resource type \"workspaces\": is Furrow installed?")
+                Self::new(
+                    "the server lacks this resource type: are Furrow's definitions installed?",
+                )
             }
             kube::Error::Api(status) => Self::Server(status),
             kube::Error::Service(_) | kube::Error::HyperError(_) => {

@@ -1,9 +1,9 @@
-//! A Workspace as the plugin sees it.
+//! A Workspace as people see it.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
-use anstyle::{AnsiColor, Style};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta, Time};
 use kube::{Resource, ResourceExt};
 use serde_json::{Value, json};
 
@@ -20,13 +20,29 @@ pub struct Workspace {
     pub namespace: String,
     pub name: String,
     pub status: WorkspaceStatus,
+    /// Its root module's folder in the source. It is empty for the top.
+    pub folder: String,
+    /// The Workspaces that it depends on, whether or not its spec names them.
+    pub upstreams: BTreeSet<Reference>,
+    is_suspended: bool,
     stored: Stored,
 }
 
 impl From<Stored> for Workspace {
     fn from(stored: Stored) -> Self {
         let (namespace, name) = (stored.namespace().unwrap_or_default(), stored.name_any());
-        Self { namespace, name, status: stored.status(), stored }
+        let (status, spec) =
+            (stored.status::<WorkspaceStatus>(), stored.spec::<WorkspaceSpec>().ok());
+        let named = spec.iter().flat_map(WorkspaceSpec::upstreams);
+        let implied = status.implied_upstreams.iter().flat_map(|it| it.split_once('/'));
+        let upstreams = (named.map(|it| Reference::shared(Kind::Workspace, &namespace, it)))
+            .chain(
+                implied.map(|(namespace, name)| Reference::new(Kind::Workspace, namespace, name)),
+            )
+            .collect();
+        let is_suspended = spec.as_ref().is_some_and(|it| it.suspend);
+        let folder = spec.and_then(|it| it.path).unwrap_or_default();
+        Self { namespace, name, status, folder, upstreams, is_suspended, stored }
     }
 }
 
@@ -61,7 +77,18 @@ impl Workspace {
     }
 
     pub fn is_suspended(&self) -> bool {
-        self.spec().is_ok_and(|spec| spec.suspend)
+        self.is_suspended
+    }
+
+    /// The name of the Repository that manages it.
+    pub fn repository(&self) -> Option<&str> {
+        self.stored.labels().get(api::REPOSITORY).map(String::as_str)
+    }
+
+    /// When `Ready`, or else `Drifted` if that is true, last changed its value.
+    pub fn since(&self) -> Option<&Time> {
+        let is_drift = self.ready() == "True" && self.drifted() == "True";
+        self.condition(if is_drift { DRIFTED } else { READY }).map(|it| &it.last_transition_time)
     }
 
     /// Whether the status has yet to catch up with the spec.
@@ -111,13 +138,7 @@ impl Workspace {
 
     /// `NAME: REASON: MESSAGE`, less the advice on approving by hand, for which there is a command.
     pub fn verdict(&self) -> String {
-        let needs_names =
-            self.status.plan.as_ref().is_some_and(|it| it.missing_approvals.is_some());
-        let by_hand = self.plan_id().map(|id| match needs_names {
-            true => format!("create an Approval of the plan {id}"),
-            false => format!("annotate with {}={id}", api::APPROVE),
-        });
-        let message = match by_hand {
+        let message = match self.by_hand() {
             Some(by_hand) => {
                 self.message().replace(&by_hand, &format!("run {}", self.command("approve")))
             }
@@ -127,6 +148,14 @@ impl Workspace {
             true => format!("{}: {message}", self.name),
             false => format!("{}: {}: {message}", self.name, self.reason()),
         }
+    }
+
+    /// The message without that advice, for where there is a button.
+    pub fn explanation(&self) -> String {
+        let Some(by_hand) = self.by_hand() else { return self.message().into() };
+        let starts = ["To apply it", "To approve it"].into_iter();
+        starts
+            .fold(self.message().into(), |text, it| text.replace(&format!(" {it}, {by_hand}"), ""))
     }
 
     /// The plugin's command `verb` for this Workspace, to be typed.
@@ -149,17 +178,16 @@ impl Workspace {
         })
     }
 
-    /// Green if all is well, red after a failure, and yellow between the two.
-    pub fn colour(&self) -> Style {
-        let is_well = self.ready() == "True" && self.drifted() != "True" && !self.is_suspended();
-        match (self.has_failed(), is_well) {
-            (true, _) => AnsiColor::Red.on_default(),
-            (_, true) => AnsiColor::Green.on_default(),
-            _ => AnsiColor::Yellow.on_default(),
-        }
+    /// How the operator's message says to approve the plan.
+    fn by_hand(&self) -> Option<String> {
+        let plan = self.status.plan.as_ref()?;
+        Some(match (plan.id.as_ref()?, plan.missing_approvals) {
+            (id, Some(_)) => format!("create an Approval of the plan {id}"),
+            (id, None) => format!("annotate with {}={id}", api::APPROVE),
+        })
     }
 
-    fn condition(&self, kind: &str) -> Option<&Condition> {
+    pub fn condition(&self, kind: &str) -> Option<&Condition> {
         self.status.conditions.iter().find(|condition| condition.type_ == kind)
     }
 }
@@ -167,5 +195,18 @@ impl Workspace {
 impl fmt::Display for Workspace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "workspace.furrow.dev/{}", self.name)
+    }
+}
+
+/// A revision with its digest cut to twelve digits.
+pub fn short_revision(revision: Option<&str>) -> &str {
+    let revision = revision.unwrap_or_default();
+    match revision.rsplit_once(':') {
+        Some((_, digest))
+            if digest.len() > 12 && digest.bytes().all(|it| it.is_ascii_hexdigit()) =>
+        {
+            &revision[..revision.len() - digest.len() + 12]
+        }
+        _ => revision,
     }
 }
