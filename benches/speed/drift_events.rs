@@ -29,11 +29,9 @@ struct Flood {
 pub async fn run() -> bool {
     println!("\nDrift events");
     let moto = Moto::shared();
-    let url = moto.call("sqs", "create_queue", json!({"QueueName": "bench"}))["QueueUrl"].take();
+    let url = moto.create_queue("bench");
     let (stage, client) = fleet(&url, moto.url(), TRIALS).await;
-    let send = |body: String| {
-        drop(moto.call("sqs", "send_message", json!({"QueueUrl": url, "MessageBody": body})))
-    };
+    let send = |body: String| moto.send_message(&url, body);
     let quiet = worst_wait(&client, "quiet", send).await;
     drop(stage);
 

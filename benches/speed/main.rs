@@ -13,6 +13,7 @@ mod chart;
 mod check;
 mod client;
 mod commit;
+mod console;
 mod drift_events;
 mod fleet;
 mod measure;
@@ -28,7 +29,7 @@ use clap::{Parser, ValueEnum};
 
 #[derive(Parser)]
 struct Line {
-    /// Any of check, module, tags, commit, pull-request, policy, drift-events, neighbours, scale and fleet, and how many instances `scale` should plan
+    /// Any of check, module, tags, commit, pull-request, policy, drift-events, console, neighbours, scale and fleet, and how many instances `scale` should plan
     #[arg(value_parser = word)]
     words: Vec<Word>,
 
@@ -60,6 +61,7 @@ enum Part {
     PullRequest,
     DriftEvents,
     Policy,
+    Console,
     Neighbours,
     Scale,
     Fleet,
@@ -93,6 +95,7 @@ fn main() -> ExitCode {
     met.extend(wanted(Part::PullRequest).then(pull_request::run));
     met.extend(wanted(Part::DriftEvents).then(drift_events::run));
     met.extend(wanted(Part::Policy).then(policy::run));
+    met.extend(wanted(Part::Console).then(console::run));
     met.extend(wanted(Part::Neighbours).then(neighbours::run));
     met.extend(wanted(Part::Scale).then(|| scale::run(&sizes)));
     met.extend(wanted(Part::Fleet).then(|| fleet::run(line.minutes)));

@@ -169,6 +169,43 @@ webhook:
     tlsSecretName: ""
     annotations: {}
 
+# The web console, as a Deployment of its own. `kubectl furrow ui` needs none of this.
+console:
+  enabled: false
+  # Where people open it, such as https://furrow.example.com. Notifications and comments link to it.
+  url: ""
+  # Register URL/auth/callback with the provider.
+  oidc:
+    issuer: ""
+    clientId: ""
+    # A Secret in the release's namespace, with the key clientSecret. A public client needs none.
+    clientSecretName: ""
+    # Many providers give groups only for the scope `groups`.
+    scopes: [email, profile]
+    # Give these the values that the API server has, so that a person has one name everywhere.
+    usernameClaim: email
+    usernamePrefix: ""
+    groupsClaim: groups
+    groupsPrefix: ""
+  # The Kubernetes users who may sign in, and the groups that count for them, each with its prefix.
+  # The console may impersonate these and no others, and has no other right.
+  users: []
+  groups: []
+  # Where to look for the Workspaces of people who may not list namespaces. Default: watchNamespaces.
+  namespaces: []
+  # Instead of sign-in, shows these namespaces with their plans to whoever can reach the console.
+  readOnlyNamespaces: []
+  # Its host is that of `url`.
+  ingress:
+    enabled: false
+    className: ""
+    tlsSecretName: ""
+    annotations: {}
+  resources:
+    requests:
+      cpu: 20m
+      memory: 128Mi
+
 metrics:
   service:
     enabled: true

@@ -11,7 +11,6 @@ use kube::{Api, ResourceExt};
 
 use super::cluster::{Connection, WORKSPACE};
 use super::{Line, Result, terminal};
-use crate::views::Cluster;
 
 /// The last line of an answer tells the shell whether to offer file names.
 const FILES: &str = ":0";

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::fixtures::*;
 use crate::support::*;
 
-fn render(values: &str) -> Outcome {
+pub fn render(values: &str) -> Outcome {
     run(command("helm").args(["template", "furrow", "--set", values]).arg(chart()))
 }
 

@@ -49,27 +49,6 @@ resource "aws_ssm_parameter" "it" {
 output "queue" { value = aws_sqs_queue.it.url }
 "#;
 
-fn queue(name: &str) -> Value {
-    Moto::shared().call("sqs", "create_queue", json!({"QueueName": name}))["QueueUrl"].take()
-}
-
-fn send(queue: &Value, body: impl ToString) {
-    Moto::shared().call(
-        "sqs",
-        "send_message",
-        json!({"QueueUrl": queue, "MessageBody": body.to_string()}),
-    );
-}
-
-fn stage(mut values: Value) -> Stage {
-    values["env"] = json!([
-        {"name": "AWS_ENDPOINT_URL", "value": Moto::shared().url()},
-        {"name": "AWS_ACCESS_KEY_ID", "value": "operator"},
-        {"name": "AWS_SECRET_ACCESS_KEY", "value": "operator"},
-    ]);
-    Stage::start(values)
-}
-
 fn hourly(hcl: &str) -> Value {
     inline(hcl, json!({"interval": "1h", "credentials": {"secretRef": {"name": "aws"}}}))
 }
@@ -95,8 +74,8 @@ fn drifted_by(ns: &Namespace, workspace: &str, address: &str, person: &str) -> V
 
 #[test]
 fn a_change_to_any_type_shows_with_its_author_and_that_outlasts_a_restart() {
-    let (moto, queue) = (Moto::shared(), queue("drift-types"));
-    let mut stage = stage(json!({"driftQueue": {"url": queue}}));
+    let (moto, queue) = (Moto::shared(), Moto::shared().create_queue("drift-types"));
+    let mut stage = Stage::with_aws(json!({"driftQueue": {"url": queue}}));
     let ns = stage.cluster.namespace("team");
     ns.credentials(moto);
     ns.workspace("w", hourly(OBJECTS));
@@ -149,8 +128,8 @@ fn a_change_to_any_type_shows_with_its_author_and_that_outlasts_a_restart() {
     ];
     for (ty, call, operation, parameters, request) in changes {
         moto.call(call.split(':').next().unwrap(), operation, parameters);
-        send(&queue, "{ not JSON");
-        send(&queue, cloud_trail_event(call, ty, request));
+        moto.send_message(&queue, "{ not JSON");
+        moto.send_message(&queue, cloud_trail_event(call, ty, request));
         assert_eq!(drifted_by(&ns, "w", &format!("{ty}.it"), ty)["call"], call);
     }
 
@@ -166,8 +145,8 @@ fn a_change_to_any_type_shows_with_its_author_and_that_outlasts_a_restart() {
 
 #[test]
 fn each_shard_hears_only_of_its_own_objects_in_its_own_accounts() {
-    let queues = ["drift-main", "drift-blue"].map(queue);
-    let stage = stage(
+    let queues = ["drift-main", "drift-blue"].map(|it| Moto::shared().create_queue(it));
+    let stage = Stage::with_aws(
         json!({"shards": ["blue"], "driftQueue": {"url": queues[0], "shards": {"blue": queues[1]}}}),
     );
     let (_blue, ns) =
@@ -184,9 +163,9 @@ fn each_shard_hears_only_of_its_own_objects_in_its_own_accounts() {
         let mut foreign = cloud_trail_event("ssm:PutParameter", "stranger", request);
         foreign["detail"]["recipientAccountId"] = "999999999999".into();
         foreign["detail"]["eventTime"] = "2099-01-01T00:00:00Z".into();
-        queues
-            .iter()
-            .for_each(|queue| [&foreign, &own, &own].iter().for_each(|it| send(queue, it)));
+        queues.iter().for_each(|queue| {
+            [&foreign, &own, &own].iter().for_each(|it| Moto::shared().send_message(queue, it))
+        });
         drifted_by(&ns, name, "aws_ssm_parameter.it", "alice");
     }
     let count = |outcome: &str| {

@@ -99,6 +99,11 @@ pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_else(|| panic!("{value} is not a string"))
 }
 
+/// The selector of one namespace.
+pub fn only(namespace: &str) -> Value {
+    json!({"matchLabels": {"kubernetes.io/metadata.name": namespace}})
+}
+
 impl Namespace<'_> {
     /// Merges `changes` into a Workspace's spec.
     #[track_caller]
@@ -143,9 +148,15 @@ impl Namespace<'_> {
     /// Grants this namespace what `spec` lists.
     #[track_caller]
     pub fn grant(&self, mut spec: Value) {
-        spec["namespaceSelector"] =
-            json!({"matchLabels": {"kubernetes.io/metadata.name": self.name}});
+        spec["namespaceSelector"] = only(&self.name);
         self.object("WorkspacePolicy", &self.name, "spec", spec);
+    }
+
+    /// Applies a PlanPolicy that has this namespace's name, and selects only this namespace.
+    #[track_caller]
+    pub fn restrict(&self, mut spec: Value) {
+        spec["namespaceSelector"] = only(&self.name);
+        self.object("PlanPolicy", &self.name, "spec", spec);
     }
 
     pub fn event_reasons(&self, name: &str) -> Vec<String> {

@@ -11,6 +11,7 @@ mod bad_input;
 mod causes;
 mod chaos;
 mod chart;
+mod console;
 mod crashes;
 mod definitions;
 mod deleting;

@@ -12,7 +12,7 @@ use crate::fixtures::*;
 use crate::support::*;
 
 #[derive(Clone, Default)]
-struct Inbox {
+pub struct Inbox {
     /// The signature and the body of each request that was accepted.
     accepted: Arc<Mutex<Vec<(String, String)>>>,
     is_down: Arc<AtomicBool>,
@@ -20,7 +20,7 @@ struct Inbox {
 
 impl Inbox {
     /// Starts a server, and creates the Notification `name` for it. `kind` is `slack` or `webhook`.
-    fn of(ns: &Namespace, name: &str, kind: &str, mut spec: Value) -> Self {
+    pub fn of(ns: &Namespace, name: &str, kind: &str, mut spec: Value) -> Self {
         let (inbox, listener) =
             (Self::default(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
         let url = format!("http://{}/private-path\n", listener.local_addr().unwrap());
@@ -48,7 +48,7 @@ impl Inbox {
         inbox
     }
 
-    fn bodies(&self) -> Vec<Value> {
+    pub fn bodies(&self) -> Vec<Value> {
         self.accepted
             .lock()
             .unwrap()
@@ -59,7 +59,7 @@ impl Inbox {
 
     /// Waits for the event `last`, and returns all that a webhook has got, as `Event workspace`.
     #[track_caller]
-    fn events_until(&self, last: &str) -> Vec<String> {
+    pub fn events_until(&self, last: &str) -> Vec<String> {
         eventually(last, || {
             let bodies = self.bodies();
             let events = bodies.iter().flat_map(|it| it["events"].as_array().unwrap());

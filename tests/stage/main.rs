@@ -1,7 +1,8 @@
 //! The tests' cluster, emulator and operator, kept running for `./dev up` and `./dev demo`.
 //!
 //! Once they are ready it writes `$FURROW_STAGE/env`, for a shell to source, and it ends when that
-//! file is removed. With `$FURROW_RECORD` set, as by `./dev record`, it runs [`record`] instead.
+//! file is removed. A file `estate` beside it asks for the [`estate`], and goes once that is there.
+//! With `$FURROW_RECORD` set, as by `./dev record`, it runs [`record`] instead.
 
 #[path = "../support/mod.rs"]
 pub mod support;
@@ -13,9 +14,11 @@ pub mod cluster {
     pub mod rig;
 }
 
+mod estate;
 mod record;
 
 use std::path::PathBuf;
+use std::sync::Once;
 use std::time::Duration;
 use std::{env, fs, thread};
 
@@ -23,7 +26,7 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use support::forges::Gitea;
-use support::{Stage, cli_config, tool};
+use support::{Moto, Stage, Ui, cli_config, tool};
 
 fn main() {
     match env::var_os("FURROW_RECORD") {
@@ -34,16 +37,19 @@ fn main() {
 
 fn keep_running() {
     let folder = PathBuf::from(env::var_os("FURROW_STAGE").expect("./dev up starts this"));
-    let mut stage = Stage::start(json!({"driftWatch": {}}));
+    let queue = Moto::shared().create_queue("cloud-trail");
+    let mut stage = Stage::with_aws(json!({"driftWatch": {}, "driftQueue": {"url": queue}}));
     stage.cluster.start_controllers();
     let (playground, mut script) = (stage.playground(), script(&stage));
     let gitea = env::var_os("FURROW_FORGE").map(|_| Gitea::start());
-    if let Some(gitea) = &gitea {
-        let project = gitea.project("infra");
-        stage.example_repository(&playground, &project);
+    let project = gitea.as_ref().map(|it| it.project("infra"));
+    if let Some((gitea, project)) = gitea.as_ref().zip(project.as_ref()) {
+        stage.example_repository(&playground, project);
         script +=
             &format!("export FORGE_URL={}\nexport INFRA_URL={}\n", gitea.url(), project.git_url);
     }
+    let console = Ui::start(stage.cluster.kubeconfig(), "");
+    script += &format!("export CONSOLE_URL='{}'\n", console.address);
 
     let log = stage.operator.process().log_path();
     std::os::unix::fs::symlink(log, folder.join("operator.log")).unwrap();
@@ -51,7 +57,12 @@ fn keep_running() {
     fs::write(&draft, script).unwrap();
     fs::rename(draft, &variables).unwrap();
 
+    let (wish, filled) = (folder.join("estate"), Once::new());
     while variables.exists() {
+        if wish.exists() {
+            filled.call_once(|| estate::fill(&stage, &queue, project.as_ref()));
+            fs::remove_file(&wish).unwrap();
+        }
         thread::sleep(Duration::from_millis(200));
     }
     stage.operator.stop(Signal::TERM);

@@ -123,6 +123,21 @@ impl Moto {
         serde_json::from_str(&reply).expect("boto3 replies")
     }
 
+    /// Returns the queue's URL.
+    #[track_caller]
+    pub fn create_queue(&self, name: &str) -> Value {
+        self.call("sqs", "create_queue", json!({"QueueName": name}))["QueueUrl"].take()
+    }
+
+    #[track_caller]
+    pub fn send_message(&self, queue: &Value, body: impl ToString) {
+        self.call(
+            "sqs",
+            "send_message",
+            json!({"QueueUrl": queue, "MessageBody": body.to_string()}),
+        );
+    }
+
     /// Creates a versioned bucket.
     pub fn create_bucket(&self, name: &str) {
         let place = json!({"LocationConstraint": REGION});

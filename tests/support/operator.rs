@@ -1,5 +1,5 @@
-//! Runs the operator as the kubelet would run the chart's Deployment: with its arguments, variables,
-//! volumes, readiness probe and ServiceAccount. Only paths and the port are moved.
+//! Runs the operator and the console as the kubelet would run the chart's Deployments: with their
+//! arguments, variables, volumes, readiness probe and ServiceAccount. Only paths and the port are moved.
 
 use std::fs;
 use std::io::{Read, Write};
@@ -7,6 +7,7 @@ use std::net::{Ipv4Addr, TcpStream};
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 use regex::{Captures, Regex};
 use rustix::process::Signal;
 use serde_json::Value;
@@ -88,6 +89,12 @@ impl Operator {
     }
 }
 
+/// Starts the console of the installed chart on `port`, which its `console.url` must name.
+#[track_caller]
+pub fn start_console(cluster: &Cluster, port: u16) -> Server {
+    Pod { port, ..Pod::of_deployment(cluster, "furrow-console") }.start()
+}
+
 struct Pod {
     container: Value,
     kubeconfig: PathBuf,
@@ -100,7 +107,14 @@ impl Pod {
     fn of_deployment(cluster: &Cluster, name: &str) -> Self {
         let namespace = Namespace::existing(cluster, OPERATOR_NAMESPACE);
         let spec = namespace.get("deployment", name)["spec"]["template"]["spec"].take();
-        let container = spec["containers"][0].clone();
+        let mut container = spec["containers"][0].clone();
+        for variable in container["env"].as_array_mut().into_iter().flatten() {
+            let from = variable["valueFrom"]["secretKeyRef"].clone();
+            let Some(name) = from["name"].as_str() else { continue };
+            let data = namespace.get("secret", name)["data"][text(&from["key"])].take();
+            let bytes = BASE64_STANDARD.decode(text(&data)).unwrap();
+            variable["value"] = String::from_utf8(bytes).unwrap().into();
+        }
         let volume_of = |mount: &Value| {
             items(&spec["volumes"]).find(|volume| volume["name"] == mount["name"]).unwrap()
         };

@@ -41,6 +41,17 @@ impl Stage {
         Self { operator: Operator::start(&cluster), cluster, moto: moto.join().unwrap() }
     }
 
+    /// As [`Stage::start`], and the operator has an identity of its own at the emulator.
+    #[track_caller]
+    pub fn with_aws(mut values: Value) -> Self {
+        values["env"] = json!([
+            {"name": "AWS_ENDPOINT_URL", "value": Moto::shared().url()},
+            {"name": "AWS_ACCESS_KEY_ID", "value": "operator"},
+            {"name": "AWS_SECRET_ACCESS_KEY", "value": "operator"},
+        ]);
+        Self::start(values)
+    }
+
     /// The namespace `default`, with the Secrets that the examples name.
     #[track_caller]
     pub fn playground(&self) -> Namespace<'_> {

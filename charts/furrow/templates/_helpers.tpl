@@ -77,3 +77,39 @@ labels:
 {{- end }}
 {{- if $wanted }}{{ include "furrow.name" . }}-approvals.{{ .Release.Namespace }}{{ end }}
 {{- end }}
+
+{{- define "furrow.image" -}}
+{{- with .Values.image -}}
+image: {{ print .repository ":" (.tag | default $.Chart.AppVersion) (and .digest (print "@" .digest) | default "") | quote }}
+imagePullPolicy: {{ .pullPolicy }}
+{{- end }}
+{{- end }}
+
+{{/* Takes a dict with metadata, the Ingress's own values, host, path, service and the name of its port. */}}
+{{- define "furrow.ingress" -}}
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata:
+  {{- .metadata | nindent 2 }}
+  {{- with .values.annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  {{- with .values.className }}
+  ingressClassName: {{ quote . }}
+  {{- end }}
+  {{- with .values.tlsSecretName }}
+  tls:
+    - hosts: [{{ quote $.host }}]
+      secretName: {{ quote . }}
+  {{- end }}
+  rules:
+    - host: {{ quote .host }}
+      http:
+        paths:
+          - path: {{ .path }}
+            pathType: Prefix
+            backend:
+              service: {name: {{ quote .service }}, port: {name: {{ .port }}}}
+{{- end }}

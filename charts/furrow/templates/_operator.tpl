@@ -69,6 +69,11 @@
 - {{ print "--archive-prefix=" . | quote }}
 {{- end }}
 {{- end }}
+{{- with .Values.console }}
+{{- if .enabled }}
+- {{ print "--console-url=" .url | quote }}
+{{- end }}
+{{- end }}
 {{- with .Values.extraArgs }}
 {{ toYaml . }}
 {{- end }}
@@ -108,6 +113,21 @@ get 2 GiB of disk. Where only a limit is set, Kubernetes makes that the request.
 {{- if include "furrow.cliConfig" . }}
 {{- $_ := set $env "TF_CLI_CONFIG_FILE" "/etc/furrow/cli.tfrc" }}
 {{- end }}
+{{- $env = merge $env (include "furrow.networkEnv" . | fromYaml) }}
+{{- /* A variable that is listed twice would fail a server-side apply, so the user's replaces the chart's. */}}
+{{- range .Values.env }}
+{{- $_ := unset $env .name }}
+{{- end }}
+{{- $list := list }}
+{{- range $name, $value := $env }}
+{{- $list = append $list (dict "name" $name "value" $value) }}
+{{- end }}
+{{- concat $list (.Values.env | default list) | toYaml }}
+{{- end }}
+
+{{/* The proxy and the certificate authorities, as a map. The console gets these too. */}}
+{{- define "furrow.networkEnv" -}}
+{{- $env := dict }}
 {{- with .Values.proxy }}
 {{- if or .http .https }}
 {{- /* The host in Flux's artifact URLs ends with a dot. The two link-local addresses are EC2's metadata service and EKS Pod Identity. */}}
@@ -125,15 +145,7 @@ get 2 GiB of disk. Where only a limit is set, Kubernetes makes that the request.
 {{- /* Without SSL_CERT_DIR, the file would replace the image's certificate authorities rather than add to them. */}}
 {{- $env = merge $env (dict "SSL_CERT_FILE" (print "/mnt/ca/" .Values.caBundle.key) "SSL_CERT_DIR" "/etc/ssl/certs") }}
 {{- end }}
-{{- /* A variable that is listed twice would fail a server-side apply, so the user's replaces the chart's. */}}
-{{- range .Values.env }}
-{{- $_ := unset $env .name }}
-{{- end }}
-{{- $list := list }}
-{{- range $name, $value := $env }}
-{{- $list = append $list (dict "name" $name "value" $value) }}
-{{- end }}
-{{- concat $list (.Values.env | default list) | toYaml }}
+{{- toYaml $env }}
 {{- end }}
 
 {{- define "furrow.cliConfig" -}}

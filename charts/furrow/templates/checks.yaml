@@ -19,6 +19,25 @@
 {{- end }}
 {{- end }}
 {{- end }}
+{{- with .console }}
+{{- if .enabled }}
+{{- $oidc := .oidc | default dict }}
+{{- if not .url }}
+{{- fail "console.url is needed: the address at which people open the console" }}
+{{- end }}
+{{- if eq (empty $oidc.issuer) (empty .readOnlyNamespaces) }}
+{{- fail "set console.oidc.issuer, or console.readOnlyNamespaces for a console without sign-in, and not both" }}
+{{- end }}
+{{- if and $oidc.issuer (not (and $oidc.clientId .users)) }}
+{{- fail "console.oidc.issuer needs console.oidc.clientId, and in console.users the people who may sign in" }}
+{{- end }}
+{{- range concat (.users | default list) (.groups | default list) }}
+{{- if or (hasPrefix "system:" .) (contains "," .) (ne (trim .) .) (empty .) }}
+{{- fail (printf "the console cannot act as %q: a name must not start with system:, or have a comma or a space at its ends" .) }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
 {{- if and .providerMirror.include (not (or .providerMirror.volume .providerMirror.url)) }}
 {{- fail "providerMirror.include needs providerMirror.volume or providerMirror.url" }}
 {{- end }}

@@ -53,10 +53,7 @@ spec:
       {{- end }}
       containers:
         - name: furrow
-          {{- with .Values.image }}
-          image: {{ print .repository ":" (.tag | default $.Chart.AppVersion) (and .digest (print "@" .digest) | default "") | quote }}
-          imagePullPolicy: {{ .pullPolicy }}
-          {{- end }}
+          {{- include "furrow.image" . | nindent 10 }}
           args:
             {{- include "furrow.args" . | nindent 12 }}
             {{- with $shard }}

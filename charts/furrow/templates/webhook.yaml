@@ -24,32 +24,8 @@ spec:
 {{- with $webhook.ingress }}
 {{- if .enabled }}
 ---
-apiVersion: networking.k8s.io/v1
-kind: Ingress
-metadata:
-  {{- $metadata | nindent 2 }}
-  {{- with .annotations }}
-  annotations:
-    {{- toYaml . | nindent 4 }}
-  {{- end }}
-spec:
-  {{- with .className }}
-  ingressClassName: {{ quote . }}
-  {{- end }}
-  {{- $host := required "webhook.ingress.host is needed for the Ingress" .host }}
-  {{- with .tlsSecretName }}
-  tls:
-    - hosts: [{{ quote $host }}]
-      secretName: {{ quote . }}
-  {{- end }}
-  rules:
-    - host: {{ quote $host }}
-      http:
-        paths:
-          # The same port has the metrics, which stay inside the cluster.
-          - path: /hooks
-            pathType: Prefix
-            backend:
-              service: {name: {{ quote $name }}, port: {name: webhook}}
+{{- $host := required "webhook.ingress.host is needed for the Ingress" .host }}
+# The same port has the metrics, which stay inside the cluster.
+{{ include "furrow.ingress" (dict "metadata" $metadata "values" . "host" $host "path" "/hooks" "service" $name "port" "webhook") }}
 {{- end }}
 {{- end }}

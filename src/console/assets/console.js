@@ -42,7 +42,9 @@ function swap(part, fresh) {
     now?.scrollTo(left, Math.min(top, now.scrollHeight));
   }
   if (focused) {
-    const stops = /** @type {NodeListOf<HTMLElement>} */ (part.querySelectorAll("a, button, summary, [tabindex]"));
+    const stops = /** @type {NodeListOf<HTMLElement>} */ (part.querySelectorAll(
+      "a, button, summary, [tabindex]",
+    ));
     [...stops].find((it) => nameOf(it) === nameOf(focused))?.focus({ preventScroll: true });
   }
 }
@@ -99,7 +101,9 @@ function tellTimes() {
     const seconds = (moment.getTime() - Date.now()) / 1000;
     const [unit, length] = units.find(([, it]) => Math.abs(seconds) >= 2 * it) ?? ["minute", 60];
     const isNow = Math.abs(seconds) < 60;
-    const text = isNow ? (seconds > 5 ? "in a moment" : "just now") : words.format(Math.round(seconds / length), unit);
+    const text = isNow
+      ? (seconds > 5 ? "in a moment" : "just now")
+      : words.format(Math.round(seconds / length), unit);
     if (time.textContent !== text) time.textContent = text;
     time.title ||= moment.toString();
   }
@@ -114,7 +118,9 @@ async function follow(shape) {
     await new Promise((resolve) => setTimeout(resolve, INTERVAL_MS));
     if (document.hidden) continue;
     await refresh(shape).catch(() =>
-      warn("The console does not answer, so this page may be out of date. Check that it runs. This page keeps trying.")
+      warn(
+        "The console does not answer, so this page may be out of date. Check that it runs. This page keeps trying.",
+      )
     );
     tellTimes();
   }
@@ -138,8 +144,10 @@ addEventListener("pageshow", () => {
 });
 
 addEventListener("keydown", (event) => {
-  const isTyping = event.target instanceof Element && event.target.matches("input, textarea, select");
-  const search = /** @type {HTMLInputElement | null} */ (document.querySelector("input[type=search]"));
+  const isTyping = event.target instanceof Element &&
+    event.target.matches("input, textarea, select");
+  const search =
+    /** @type {HTMLInputElement | null} */ (document.querySelector("input[type=search]"));
   if (event.key === "/" && !isTyping && search) {
     event.preventDefault();
     search.focus();

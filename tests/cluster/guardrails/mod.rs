@@ -69,19 +69,6 @@ impl<'a> Team<'a> {
     }
 }
 
-impl Namespace<'_> {
-    /// Applies a PlanPolicy that has this namespace's name, and selects only this namespace.
-    #[track_caller]
-    pub fn restrict(&self, mut spec: Value) {
-        spec["namespaceSelector"] = only(&self.name);
-        self.object("PlanPolicy", &self.name, "spec", spec);
-    }
-}
-
-fn only(namespace: &str) -> Value {
-    json!({"matchLabels": {"kubernetes.io/metadata.name": namespace}})
-}
-
 /// A rule that catches each `terraform_data` whose input is `word`.
 fn against(word: &str, action: &str) -> Value {
     let when = format!("change.after.input == '{word}'");
