@@ -5,6 +5,9 @@ metadata: {name: drift-events}
 spec:
   credentials:
     secretRef: {name: aws}
+  # Only the emulator needs this proxy. Remove envFrom on AWS.
+  envFrom:
+    - secretRef: {name: proxy, optional: true}
   backend:
     s3: {bucket: state, key: drift-events.tfstate, dynamodbTable: locks}
   vars:

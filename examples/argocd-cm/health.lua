@@ -1,4 +1,4 @@
--- Argo CD's health check for a Workspace, a Module or a PlanPolicy. Argo CD passes the object in as `obj`.
+-- Argo CD's health check for a Workspace, Repository, Module or PlanPolicy, which it passes in as `obj`.
 -- Argo CD does not load the libraries `string` and `math` by default, so this script uses neither.
 
 local status = obj.status or {}

@@ -7,6 +7,7 @@ configMapGenerator:
     behavior: merge
     files:
       - resource.customizations.health.furrow.dev_Workspace=health.lua
+      - resource.customizations.health.furrow.dev_Repository=health.lua
       - resource.customizations.health.furrow.dev_Module=health.lua
       - resource.customizations.health.furrow.dev_PlanPolicy=health.lua
       - resource.customizations.actions.furrow.dev_Workspace=actions.yaml

@@ -47,6 +47,11 @@ pub fn workspace(namespace: &str, name: &str) -> String {
     format!("/workspaces/{namespace}/{name}")
 }
 
+/// The Workspace's page, which says so if its plan is no longer the one with this `id`.
+pub fn plan(namespace: &str, name: &str, id: &str) -> String {
+    format!("{}?plan={id}", workspace(namespace, name))
+}
+
 pub fn run(namespace: &str, name: &str, number: u64) -> String {
     format!("{}/runs/{number}", workspace(namespace, name))
 }

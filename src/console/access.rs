@@ -96,7 +96,9 @@ impl Site {
                 let has_token = url::form_urlencoded::parse(query).any(|(name, value)| {
                     name == "token" && Sha256::digest(&*value) == Sha256::digest(token)
                 });
-                if !has_token && self.cookies.get::<()>(SESSION, &request.headers).is_none() {
+                // A browser shows the cookie to any server on this host, so it is not enough for a change.
+                let has_cookie = self.cookies.get::<()>(SESSION, &request.headers).is_some();
+                if !(has_token || has_cookie && request.method.is_safe()) {
                     return Err(signed_out("Open the address that kubectl furrow ui has printed."));
                 }
                 let cookie = has_token.then(|| self.cookies.set(SESSION, (), TOKEN_LIFE));

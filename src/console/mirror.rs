@@ -98,9 +98,8 @@ async fn follow<T: Mirrored>(
             // The watch has fallen behind, and lists again by itself.
             Err(watcher::Error::WatchError(status)) if status.code == 410 => {}
             Err(
-                watcher::Error::InitialListFailed(error)
-                | watcher::Error::WatchStartFailed(error)
-                | watcher::Error::WatchFailed(error),
+                watcher::Error::InitialListFailed(error @ kube::Error::Api(_))
+                | watcher::Error::WatchStartFailed(error @ kube::Error::Api(_)),
             ) => return error.into(),
             Err(error) => return Error::Unreachable(error.to_string()),
         }

@@ -117,11 +117,18 @@ impl Viewer {
         self.list(&self.holdings).await
     }
 
-    /// Whether the console shows `namespace` at all. If so, and the person may list its Workspaces,
-    /// it is part of their fleet from now on.
+    /// Whether the console shows `namespace` at all.
+    pub fn shows(&self, namespace: &str) -> bool {
+        match self.is_confined {
+            true => locked(&self.namespaces).contains(namespace),
+            false => check_name(namespace).is_ok(),
+        }
+    }
+
+    /// As [`Self::shows`]. If the person may list the Workspaces there, they join the person's fleet.
     pub async fn visit(&self, namespace: &str) -> Result<bool> {
-        if self.is_confined || check_name(namespace).is_err() {
-            return Ok(locked(&self.namespaces).contains(namespace));
+        if !self.shows(namespace) {
+            return Ok(false);
         }
         let is_known = locked(&self.namespaces).contains(namespace);
         if !is_known && self.may::<Stored>("list", Some(namespace)).await? {

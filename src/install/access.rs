@@ -76,7 +76,7 @@ pub fn is_loopback(url: &Url) -> bool {
 }
 
 /// A URL for messages and records: without its login, or query values that may be secrets.
-pub(super) fn redacted(url: &Url) -> String {
+pub fn redacted(url: &Url) -> String {
     let mut url = url.clone();
     if url.scheme() != "ssh" {
         let _ = url.set_username("");

@@ -30,7 +30,7 @@ pub use access::{Access, Credentials};
 pub use hosts::Hosts;
 pub use modules::{Checkout, Commit, History, Log, Merged, Remote, Retry};
 pub use selections::{ModuleSelection, ProviderSelection, Selections};
-pub(crate) use {access::is_loopback, http::http_client};
+pub(crate) use {access::is_loopback, access::redacted, http::http_client};
 
 use crate::addr::Provider;
 use crate::config::Version;

@@ -30,7 +30,7 @@ pub struct Tree {
 impl Tree {
     pub async fn run(self, cluster: &Cluster) -> Result {
         let listed = cluster.list(cluster.scope(self.all_namespaces), None).await?;
-        let mut graph = Graph::read(cluster, listed.into_iter().map(Arc::new)).await?;
+        let mut graph = Graph::read(cluster, listed.into_iter().map(Arc::new), |_| true).await?;
         if let Some(name) = &self.name {
             graph.keep_stack_of(cluster.get(name).await?.reference());
         }

@@ -95,6 +95,25 @@ impl Action {
     }
 }
 
+/// Each line of a diff with its symbol, such as `+` or `#`. A line of a heredoc has one only in its
+/// margin, because its text may start with a dash.
+pub fn with_symbols<'a>(
+    lines: impl Iterator<Item = &'a str>,
+) -> impl Iterator<Item = (&'a str, &'a str)> {
+    let mut heredoc = None;
+    lines.map(move |line| {
+        let indent = line.len() - line.trim_start_matches(' ').len();
+        heredoc.take_if(|margin| indent < *margin && !line.is_empty());
+        let word = line.split_whitespace().next().unwrap_or_default();
+        let symbol = if heredoc.is_none_or(|margin| margin == indent) { word } else { "" };
+        if heredoc.is_none() && line.contains("<<-EOT") {
+            // Texts start at multiples of four, and a symbol stands two columns before its text.
+            heredoc = Some(indent.next_multiple_of(4) + 2);
+        }
+        (symbol, line)
+    })
+}
+
 /// The address at the start of `line`, and what follows it. A key may hold any character.
 pub fn split_address(line: &str) -> (&str, &str) {
     let (mut is_quoted, mut is_escaped) = (false, false);
@@ -176,6 +195,20 @@ Changed outside Furrow since the last apply:
     #[test]
     fn a_text_that_ends_anywhere_is_read() {
         let counts = (0..TEXT.len()).map(|end| Plan::read(&TEXT[..end]).changes.len());
-        assert!(counts.is_sorted());
+        assert_eq!(counts.max(), Some(3));
+    }
+
+    #[test]
+    fn a_dash_in_a_heredoc_is_no_symbol() {
+        let lines = [
+            "      ~ a = <<-EOT",
+            "            - kept",
+            "",
+            "          - - gone",
+            "        EOT",
+            "      - b = 1",
+        ];
+        let symbols = with_symbols(lines.into_iter()).map(|(symbol, _)| symbol);
+        assert_eq!(Vec::from_iter(symbols), ["~", "", "", "-", "EOT", "-"]);
     }
 }

@@ -2,23 +2,27 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
+use url::Url;
 
-use crate::api::{self, GitSource, Guarded, RepositorySpec, RepositoryStatus, condition};
+use crate::api::{self, Guarded, RepositorySpec, RepositoryStatus, condition};
+use crate::install::redacted;
 
 pub struct Repository {
     pub namespace: String,
     pub name: String,
-    /// It is `None` if the spec does not parse.
-    pub git: Option<GitSource>,
+    /// Its address without any login. It is `None` if the spec does not parse.
+    pub url: Option<String>,
     pub status: RepositoryStatus,
 }
 
 impl From<Guarded<api::Repository>> for Repository {
     fn from(stored: Guarded<api::Repository>) -> Self {
+        let url = stored.spec::<RepositorySpec>().ok().map(|it| it.git.url);
         Self {
             namespace: stored.namespace().unwrap_or_default(),
             name: stored.name_any(),
-            git: stored.spec::<RepositorySpec>().ok().map(|it| it.git),
+            // The form USER@HOST:PATH is no URL, and has no room for a password.
+            url: url.map(|it| Url::parse(&it).map_or(it, |url| redacted(&url))),
             status: stored.status(),
         }
     }

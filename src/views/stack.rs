@@ -13,15 +13,21 @@ pub type Member = Result<Arc<Workspace>, String>;
 pub struct Graph(pub BTreeMap<Reference, Member>);
 
 impl Graph {
-    /// The Workspaces that are `listed`, and the upstreams of those from elsewhere.
+    /// The Workspaces that are `listed`, and the upstreams of those from the namespaces that
+    /// `may_look` admits.
     pub async fn read(
         cluster: &Cluster,
         listed: impl IntoIterator<Item = Arc<Workspace>>,
+        may_look: impl Fn(&str) -> bool,
     ) -> Result<Self> {
         let mut graph = Self(listed.into_iter().map(|it| (it.reference(), Ok(it))).collect());
         let mut wanted = Vec::from_iter(graph.0.keys().flat_map(|it| graph.upstreams(it)).cloned());
         while let Some(key) = wanted.pop() {
             if graph.0.contains_key(&key) {
+                continue;
+            }
+            if !may_look(&key.namespace) {
+                graph.0.insert(key, Err("Not shown".into()));
                 continue;
             }
             let member = match cluster.find(&key).await {

@@ -56,7 +56,7 @@ impl ObjectList {
         }));
         let (mut list, mut size) = (Self::default(), 0);
         for (address, id) in ids {
-            let object = (redactor.address(&address), shorten(&redactor.text(&id), MAX_ID));
+            let object = (redactor.address(&address), shorten(&masked(&id, redactor), MAX_ID));
             size += serde_json::json!(object).to_string().len() + 1;
             if size <= MAX_OBJECTS { list.objects.push(object) } else { list.omitted += 1 }
         }
@@ -69,5 +69,15 @@ impl ObjectList {
             list.modules.push((redactor.text(&module.source), version));
         }
         list
+    }
+}
+
+/// The redactor knows a very short secret only between quotes, as a plan would show it.
+fn masked(id: &str, redactor: &Redactor) -> String {
+    let (plain, quoted) = (redactor.text(id), format!("{id:?}"));
+    if plain == id && redactor.finds(&quoted, Marks::all()) {
+        redactor.text(&quoted)
+    } else {
+        plain
     }
 }

@@ -164,6 +164,15 @@ fn a_module_is_healthy_once_it_parses() {
 }
 
 #[test]
+fn a_repository_with_a_mistake_is_degraded() {
+    let ns = Stage::shared().namespace("health-repository");
+    let spec =
+        json!({"git": {"url": "https://127.0.0.1:9/a.git"}, "workspaces": [{"paths": ["["]}]});
+    looks(&created(&ns, "Repository", spec), "InProgress", "Progressing", "Waiting");
+    looks(&when(&ns, "repository", "InvalidSpec"), "Failed", "Degraded", "paths");
+}
+
+#[test]
 fn the_operator_writes_no_spec_so_a_sync_shows_no_difference() {
     let ns = Stage::shared().namespace("no-diff");
     let checkout = Scratch::new();

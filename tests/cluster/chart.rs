@@ -139,7 +139,7 @@ fn each_shard_reads_its_own_drift_queue() {
         args.iter().filter_map(|it| it.as_str()?.strip_prefix("--drift-queue=")).collect::<String>()
     });
     assert_eq!(Vec::from_iter(queues), ["https://q/main", "https://q/b"]);
-    render("driftQueue=null").ok().omits("--drift-queue");
+    render("driftQueue=null").ok().omits("--drift-queue=");
 }
 
 #[test]

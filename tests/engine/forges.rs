@@ -336,6 +336,15 @@ async fn the_documented_scopes_suffice_for_a_private_gitea_repository() {
 }
 
 #[tokio::test]
+async fn on_github_the_review_of_a_stranger_does_not_count() {
+    let project = Simulated::github().project("public");
+    let number = project.open("reviews", &[("reviews", "")]);
+    ["stranger", "bob"].iter().for_each(|user| project.approve(number, user));
+    let approvals = connect(project.settings()).unwrap().approvals(number).await.unwrap();
+    assert_eq!(Vec::from_iter(approvals.iter().map(|it| &it.reviewer)), ["bob"]);
+}
+
+#[tokio::test]
 async fn a_dismissed_approval_on_gitea_does_not_count() {
     let gitea = Gitea::shared();
     let project = gitea.project("dismissal");

@@ -1,4 +1,4 @@
-// Keeps the open page up to date. Every page also works without this script.
+// Keeps the open page up to date. The pages themselves come whole from the server.
 
 const INTERVAL_MS = 2000;
 const TIMEOUT_MS = 15000;
@@ -9,7 +9,8 @@ const connection = /** @type {HTMLElement} */ (document.getElementById("connecti
 /** What the server last sent for each live part, by its id. */
 const received = new Map(liveParts(document).map((part) => [part.id, part.innerHTML]));
 let etag = "";
-let isLeaving = false;
+/** When the reader last set out for another page. They may have called that off since. */
+let leftAt = 0;
 
 /**
  * @param {Document} page
@@ -74,13 +75,17 @@ async function refresh(shape) {
   const headers = { "Furrow-Poll": shape, "If-None-Match": etag };
   const response = await fetch(location.href, { headers, signal: AbortSignal.timeout(TIMEOUT_MS) });
   if (response.status === 401) return warn("You are no longer signed in. Reload the page.");
-  if (response.status >= 500) {
+  if (response.status > 404) {
     return warn("The cluster does not answer, so this page may be out of date. It keeps trying.");
   }
   warn("");
-  if (response.status === 304 || isLeaving) return;
+  if (response.status === 304) return;
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  if (page.getElementById("main")?.dataset.shape !== shape) return location.reload();
+  if (page.getElementById("main")?.dataset.shape !== shape) {
+    // A reload would cancel the page or the approval that is on its way.
+    if (Date.now() - leftAt > TIMEOUT_MS) location.reload();
+    return;
+  }
   etag = response.headers.get("ETag") ?? "";
   for (const fresh of liveParts(page)) {
     const part = document.getElementById(fresh.id);
@@ -126,21 +131,25 @@ async function follow(shape) {
   }
 }
 
-// The cookie has taken over from the token, which must not end up in a shared link.
+// The token of `kubectl furrow ui` must not end up in a shared link. Each change needs it, so it moves
+// to a storage that only this port can read.
 const address = new URL(location.href);
-if (address.searchParams.has("token")) {
+const token = address.searchParams.get("token");
+if (token) {
+  if (main.dataset.shape) localStorage.setItem("token", token);
   address.searchParams.delete("token");
   history.replaceState(null, "", address);
 }
-
-// A reload would cancel the page or the approval that is on its way.
-addEventListener("beforeunload", () => {
-  isLeaving = true;
-  warn("Loading…");
+addEventListener("submit", ({ target: form }) => {
+  const token = localStorage.getItem("token");
+  if (token && form instanceof HTMLFormElement && form.method === "post") {
+    form.action = `${new URL(form.action).pathname}?${new URLSearchParams({ token })}`;
+  }
 });
-addEventListener("pageshow", () => {
-  isLeaving = false;
-  warn("");
+
+addEventListener("beforeunload", () => {
+  leftAt = Date.now();
+  warn("Loading…");
 });
 
 addEventListener("keydown", (event) => {

@@ -17,16 +17,14 @@ pub async fn panel(asker: &Asker, workspace: &Workspace, shown: &str) -> Result<
     let may_annotate = viewer.may_change::<Stored>("patch", namespace).await?;
     let may_override = viewer.may_change::<Approval>("override-window", namespace).await?;
     let approvals = approvals(asker, workspace, shown).await?;
+    let has_approved = approvals.iter().any(|it| Some(&it.spec.approver) == viewer.name.as_ref());
     let obstacle = current.and_then(|plan| {
-        let is_own = |it: &Approval| Some(&it.spec.approver) == viewer.name.as_ref();
         if workspace.is(Reason::PolicyDenied) {
             Some("A policy denies this plan, and no approval passes that. Change the code.")
         } else if Offer::of(workspace.clone()).is_err() {
             Some("This Workspace only plans. To apply, change its spec.apply.")
         } else if workspace.is(Reason::OutsideWindow) {
             (!(may_name && may_override)).then_some("This plan is applied when the window opens.")
-        } else if approvals.iter().any(is_own) {
-            Some("You have approved this plan.")
         } else if !(may_name || may_annotate && plan.missing_approvals.is_none()) {
             Some("You may not approve here. That takes the role furrow-approve in this namespace.")
         } else {
@@ -39,6 +37,10 @@ pub async fn panel(asker: &Asker, workspace: &Workspace, shown: &str) -> Result<
             @if let Some(run) = run { dl.facts { (origin(run)) } }
             @if let Some(plan) = current { (results(&plan.policy_results)) }
             (people(&approvals, current))
+            // The button stays, as an Approval from before the admission policy must be given again.
+            @if has_approved && current.is_some() {
+                p.note { "You have approved this plan. A person counts once." }
+            }
             @if let Some(obstacle) = obstacle { p.note.obstacle { (obstacle) } }
             @if workspace.is(Reason::OutsideWindow) { p.closed hidden {} }
         }
@@ -47,9 +49,14 @@ pub async fn panel(asker: &Asker, workspace: &Workspace, shown: &str) -> Result<
         @if current.is_some() && (may_name || may_annotate) {
             form.approve method="post" action={ (address(workspace)) "/approve" } {
                 input type="hidden" name="plan" value=(shown);
-                @if may_name { label { "Comment" textarea name="comment" rows="2" maxlength="1024" {} } }
+                @if may_name {
+                    label { "Comment" textarea name="comment" rows="2" maxlength="1024" {} }
+                }
                 @if may_override {
-                    label.override { input type="checkbox" name="override" value="true"; " Apply it although the window is closed" }
+                    label.override {
+                        input type="checkbox" name="override" value="true";
+                        " Apply it although the window is closed"
+                    }
                 }
                 button.primary #approve { "Approve this plan" }
             }
@@ -66,6 +73,7 @@ async fn approvals(asker: &Asker, workspace: &Workspace, id: &str) -> Result<Vec
         listed => listed.map_err(Error::from)?.items,
     };
     all.retain(|it| it.spec.workspace == workspace.name && it.spec.plan_id == id);
+    all.retain(|it| it.metadata.deletion_timestamp.is_none());
     all.sort_by_key(|it| it.metadata.creation_timestamp.clone());
     Ok(all)
 }
@@ -79,13 +87,17 @@ fn people(approvals: &[Approval], plan: Option<&PlanStatus>) -> Markup {
                 @for Approval { metadata, spec } in approvals {
                     li {
                         (Sign::Good.with(&spec.approver))
-                        @if let Some(at) = &metadata.creation_timestamp { " " span.dim { (time(at)) } }
+                        @if let Some(at) = &metadata.creation_timestamp {
+                            " " span.dim { (time(at)) }
+                        }
                         @if spec.override_window { p { "Overrides a closed window." } }
                         @if !spec.comment.is_empty() { p { q { (spec.comment) } } }
                     }
                 }
                 @if let Some(missing) = missing {
-                    li { (Sign::Raised.with(&format!("Needs {}", count(missing as usize, "more approval")))) }
+                    li {
+                        (Sign::Raised.with(&format!("Needs {}", count(missing as usize, "more approval"))))
+                    }
                 }
             }
         }

@@ -49,21 +49,31 @@ pub async fn show(asker: Asker, Query(Search { q, page }): Query<Search>) -> Res
     let body = html! {
         .title { h1 { "Find a resource" } }
         form.filters role="search" action="/find" {
-            label.wide { "Id or address" input type="search" name="q" value=(q) placeholder="sg-0abc or aws_iam_role.deploy" autofocus[q.is_empty()]; }
+            label.wide {
+                "Id or address"
+                input type="search" name="q" value=(q)
+                    placeholder="sg-0abc or aws_iam_role.deploy" autofocus[q.is_empty()];
+            }
             button { "Find" }
         }
         #found data-live {
             @if wanted.is_empty() {
                 p.note { "Enter a part of an id or an address, to see which Workspace holds it." }
             } @else if found.is_empty() {
-                p.note { "No id or address holds this. Try a shorter part. Other attributes, such as most ARNs, are not searched." }
+                p.note {
+                    "No id or address holds this. Try a shorter part. Other attributes, such as \
+                     most ARNs, are not searched."
+                }
             } @else {
                 p.dim { (count(found.len(), "resource")) }
                 table.rows {
                     thead { tr { th { "Id" } th { "Address" } th { "Workspace" } } }
                     tbody {
                         @for (workspace, address, id) in leaf.items {
-                            tr { td { code { (id) } } td { code { (address) } } td { (link(workspace)) } }
+                            tr {
+                                td { code { (id) } }
+                                td { code { (address) } } td { (link(workspace)) }
+                            }
                         }
                     }
                 }
@@ -96,9 +106,12 @@ impl Estate {
             p.dim {
                 "This covers " (count(self.lists.len(), "Workspace")) "."
                 @if self.unlisted > 0 {
-                    " It leaves out " (self.unlisted) " more, whose plans you may not read or which have not been planned yet."
+                    " It leaves out " (self.unlisted)
+                    " more, whose plans you may not read or which have not been planned yet."
                 }
-                @if omitted > 0 { " It leaves out " (count(omitted, "resource")) " of very large states." }
+                @if omitted > 0 {
+                    " It leaves out " (count(omitted, "resource")) " of very large states."
+                }
             }
         }
     }

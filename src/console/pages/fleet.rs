@@ -7,6 +7,7 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::parts::{Leaf, Sign, address, badge, count, link, time, with_query};
+use super::workspace::MOST_DRIFTED;
 use super::{Asker, Page, Result};
 use crate::api::{PlanStatus, pages};
 use crate::views::{Standing, Workspace};
@@ -55,10 +56,15 @@ pub async fn show(asker: Asker, Query(filter): Query<Filter>) -> Result {
         section {
             h2 { "The fleet" }
             form.filters role="search" action="/" {
-                label.wide { "Search" input type="search" name="q" value=(filter.q) placeholder="Name, folder or label"; }
+                label.wide {
+                    "Search"
+                    input type="search" name="q" value=(filter.q) placeholder="Name, folder or label";
+                }
                 (choice("Namespace", "namespace", &filter.namespace, namespaces))
                 (choice("Repository", "repository", &filter.repository, repositories))
-                @if !filter.state.is_empty() { input type="hidden" name="state" value=(filter.state); }
+                @if !filter.state.is_empty() {
+                    input type="hidden" name="state" value=(filter.state);
+                }
                 button { "Filter" }
             }
             #fleet data-live {
@@ -66,7 +72,9 @@ pub async fn show(asker: Asker, Query(filter): Query<Filter>) -> Result {
                     p.note {
                         "No Workspace matches. " a href="/" { "Clear the filters" }
                         @if !words.is_empty() {
-                            ", or " a href=(with_query("/find", &[("q", &filter.q)])) { "look for a resource with this id" }
+                            ", or " a href=(with_query("/find", &[("q", &filter.q)])) {
+                                "look for a resource with this id"
+                            }
                         }
                         "."
                     }
@@ -118,7 +126,9 @@ fn tally(rows: &[Row<'_>], filter: &Filter) -> Markup {
     let current = |state: &str| (filter.state == state).then_some("true");
     html! {
         nav.tally aria-label="States" {
-            a href=(filter.in_state("")) aria-current=[current("")] { span.badge { "All " (rows.len()) } }
+            a href=(filter.in_state("")) aria-current=[current("")] {
+                span.badge { "All " (rows.len()) }
+            }
             @for (standing, number) in counts {
                 a href=(filter.in_state(&key(standing))) aria-current=[current(&key(standing))] {
                     (Sign::of(standing).with(&format!("{} {number}", standing.word())))
@@ -148,7 +158,11 @@ fn attention(rows: &[Row<'_>], filter: &Filter) -> Markup {
             }
         }
         @if further > 0 && filter.state != ATTENTION {
-            p { a href={ (filter.in_state(ATTENTION)) "#fleet" } { "List these and " (further) " more" } }
+            p {
+                a href={ (filter.in_state(ATTENTION)) "#fleet" } {
+                    "List these and " (further) " more"
+                }
+            }
         }
     }
 }
@@ -160,14 +174,20 @@ pub fn table(rows: &[Row<'_>]) -> Markup {
     };
     html! {
         table.rows.fleet {
-            thead { tr { th { "State" } th { "Workspace" } th { "Folder" } th { "Latest" } th { "Checked" } } }
+            thead {
+                tr {
+                    th { "State" }
+                    th { "Workspace" } th { "Folder" } th { "Latest" } th { "Checked" }
+                }
+            }
             @for group in rows.chunk_by(together) {
                 @let first = group[0].1;
                 tbody {
                     tr.group { th colspan="5" scope="rowgroup" {
                         (first.namespace)
                         @if let Some(name) = first.repository() {
-                            span.dim { " / " } a href=(pages::repository(&first.namespace, name)) { (name) }
+                            span.dim { " / " }
+                            a href=(pages::repository(&first.namespace, name)) { (name) }
                         }
                     } }
                     @for (standing, workspace) in group {
@@ -176,7 +196,9 @@ pub fn table(rows: &[Row<'_>]) -> Markup {
                             td { a href=(address(workspace)) { (workspace.name) } }
                             td { code { (workspace.folder) } }
                             td.dim { (news(*standing, workspace)) }
-                            td.dim { @if let Some(at) = &workspace.status.last_checked_at { (time(at)) } }
+                            td.dim {
+                                @if let Some(at) = &workspace.status.last_checked_at { (time(at)) }
+                            }
                         }
                     }
                 }
@@ -193,16 +215,28 @@ fn news(standing: Standing, workspace: &Workspace) -> Markup {
         @match (standing, plan, drifted) {
             (Standing::Held | Standing::Planned, Some(plan), _) => {
                 span.harm[plan.destroy > 0] { (plan.summary) }
-                @if let Some(missing) = plan.missing_approvals { ". It needs " (count(missing as usize, "more approval")) }
+                @if let Some(missing) = plan.missing_approvals {
+                    ". It needs " (count(missing as usize, "more approval"))
+                }
             }
-            (Standing::Denied, Some(plan), _) if !plan.policy_results.is_empty() => (shorten(&plan.policy_results[0].to_string(), 200)),
+            (Standing::Denied, Some(plan), _) if !plan.policy_results.is_empty() => {
+                (shorten(&plan.policy_results[0].to_string(), 200))
+            }
             (Standing::Drifted, _, [first, others @ ..]) => {
                 code { (first.address) }
                 @if let Some(author) = &first.changed_by { " by " (author.principal) }
-                @if !others.is_empty() { ", and " (others.len()) " more" }
+                @if !others.is_empty() {
+                    ", and " @if drifted.len() >= MOST_DRIFTED { "at least " }
+                    (others.len()) " more"
+                }
             }
-            (Standing::Waiting, Some(PlanStatus { window_opens_at: Some(at), .. }), _) => { "The window opens " (time(at)) }
-            (Standing::InSync, ..) => (count(workspace.status.state.as_ref().map_or(0, |it| it.resources as usize), "resource")),
+            (Standing::Waiting, Some(PlanStatus { window_opens_at: Some(at), .. }), _) => {
+                "The window opens " (time(at))
+            }
+            (Standing::InSync, ..) => {
+                (count(workspace.status.state.as_ref().map_or(0, |it| it.resources as usize), "resource"))
+            }
+            (Standing::Overdue, ..) => "Its check is late, so drift may have gone unseen",
             (Standing::Suspended, ..) => "It is neither checked nor applied",
             _ => (shorten(workspace.explanation().lines().next().unwrap_or_default(), 200)),
         }
@@ -234,13 +268,17 @@ fn nothing(namespaces: Option<&[String]>) -> Page {
         .empty {
             @if let Some([]) = namespaces {
                 h1 { "You cannot list Workspaces here" }
-                p { "If you have a role in one namespace, enter its name. Otherwise ask an administrator for the role furrow-view." }
+                p {
+                    "If you have a role in one namespace, enter its name. Otherwise ask an \
+                     administrator for the role furrow-view."
+                }
             } @else {
                 h1 { "There are no Workspaces yet" }
                 p {
                     "Apply a Workspace or a Repository"
                     @if let Some(names) = namespaces { " in " (names.join(" or ")) }
-                    ", and it appears here. " code { "kubectl furrow new --repository ." } " writes one for a checkout."
+                    ", and it appears here. " code { "kubectl furrow new --repository ." }
+                    " writes one for a checkout."
                 }
             }
             @if namespaces.is_some() {

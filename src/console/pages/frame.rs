@@ -70,13 +70,17 @@ impl Frame {
                         a.brand href="/" { img src="/assets/logo.svg" alt=""; "Furrow" }
                         nav aria-label="Sections" {
                             @for section @ (path, name) in &SECTIONS {
-                                a href=(path) aria-current=[(current == Some(section)).then_some("page")] { (name) }
+                                a href=(path) aria-current=[(current == Some(section)).then_some("page")] {
+                                    (name)
+                                }
                             }
                         }
                         (self.person())
                     }
                     #connection role="status" {}
-                    main #main tabindex="-1" data-shape=[self.is_live.then_some(&page.shape)] { (page.body) }
+                    main #main tabindex="-1" data-shape=[self.is_live.then_some(&page.shape)] {
+                        (page.body)
+                    }
                 }
             }
         };

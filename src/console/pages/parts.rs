@@ -28,7 +28,7 @@ impl Sign {
             Standing::Held => Self::Raised,
             Standing::Drifted => Self::Askew,
             Standing::Applying | Standing::Planning => Self::Busy,
-            Standing::Waiting => Self::Waiting,
+            Standing::Waiting | Standing::Overdue => Self::Waiting,
             Standing::Suspended => Self::Paused,
             Standing::Planned => Self::Idle,
             Standing::InSync => Self::Good,
@@ -85,7 +85,9 @@ pub fn address(workspace: &Workspace) -> String {
 
 /// A link to a Workspace that may be in any namespace.
 pub fn link(workspace: &Workspace) -> Markup {
-    html! { a href=(address(workspace)) { span.dim { (workspace.namespace) "/" } (workspace.name) } }
+    html! {
+        a href=(address(workspace)) { span.dim { (workspace.namespace) "/" } (workspace.name) }
+    }
 }
 
 /// `path` with those of the `parameters` that are not empty.
@@ -125,7 +127,9 @@ pub fn origin(run: &RunStatus) -> Markup {
             dt { "Pull request" }
             dd {
                 (outside_link(&request.url, &format!("#{}", request.number)))
-                @if !request.reviewers.is_empty() { span.dim { " reviewed by " (request.reviewers.join(", ")) } }
+                @if !request.reviewers.is_empty() {
+                    span.dim { " reviewed by " (request.reviewers.join(", ")) }
+                }
             }
         }
     }
@@ -152,9 +156,13 @@ impl<'a, T> Leaf<'a, T> {
         html! {
             @if self.last > 1 {
                 nav.leaves aria-label="Pages" {
-                    @if self.number > 1 { a.button rel="prev" href=(to(self.number - 1)) { "Previous" } }
+                    @if self.number > 1 {
+                        a.button rel="prev" href=(to(self.number - 1)) { "Previous" }
+                    }
                     span { "Page " (self.number) " of " (self.last) }
-                    @if self.number < self.last { a.button rel="next" href=(to(self.number + 1)) { "Next" } }
+                    @if self.number < self.last {
+                        a.button rel="next" href=(to(self.number + 1)) { "Next" }
+                    }
                 }
             }
         }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::parts::{Leaf, address, count, with_query};
 use super::{Asker, approval};
 use crate::api::{PlanStatus, PolicyResult};
-use crate::views::plan::{Action, Change, Plan};
+use crate::views::plan::{Action, Change, Plan, with_symbols};
 use crate::views::{Workspace, kept};
 use crate::workspace::causes::{Explained, Explanation};
 
@@ -81,20 +81,27 @@ impl Reading<'_> {
             @if plan.changes.len() > FEW {
                 form.filters role="search" action={ (self.path) "#plan" } {
                     @if !self.id.is_empty() { input type="hidden" name="plan" value=(self.id); }
-                    label.wide { "Only addresses with" input type="search" name="q" value=(excerpt.q); }
+                    label.wide {
+                        "Only addresses with" input type="search" name="q" value=(excerpt.q);
+                    }
                     button { "Filter" }
                     button type="button" data-unfold { "Open all" }
                 }
                 p.dim { (totals(&plan.changes)) }
             }
             @if entries.len() < plan.changes.len() {
-                p.note { "The filter hides " (count(plan.changes.len() - entries.len(), "change")) ". An approval covers those too." }
+                p.note {
+                    "The filter hides " (count(plan.changes.len() - entries.len(), "change"))
+                    ". An approval covers those too."
+                }
             }
             @for part in leaf.items.chunk_by(|a, b| group(a).0 == group(b).0) {
                 @if group(&part[0]).0 {
                     h3.harm { (count(destructive, "destructive change")) }
                 } @else {
-                    h3 { (count(entries.len() - destructive, if destructive > 0 { "other change" } else { "change" })) }
+                    h3 {
+                        (count(entries.len() - destructive, if destructive > 0 { "other change" } else { "change" }))
+                    }
                 }
                 @for caused in part.chunk_by(|a, b| a.root == b.root) {
                     @if let Some(root) = caused[0].root.map(|at| &self.explanation.roots[at]) {
@@ -144,7 +151,9 @@ impl Reading<'_> {
                     @if let Some(result) = caught { " " (approval::severity(result.action)) }
                 }
                 @if let Some(explained) = explained {
-                    pre.why { strong { "Why: " } (self.explanation.paragraph(explained).trim_end()) }
+                    pre.why {
+                        strong { "Why: " } (self.explanation.paragraph(explained).trim_end())
+                    }
                 }
                 pre.diff { (diff(change.lines.iter().copied())) }
             }
@@ -175,8 +184,11 @@ fn totals(changes: &[Change<'_>]) -> String {
 /// Each line keeps its symbol, and gets the colour for it.
 fn diff<'a>(lines: impl Iterator<Item = &'a str>) -> Markup {
     html! {
-        @for line in lines {
-            @match line.split_whitespace().next().unwrap_or_default() {
+        @for (symbol, line) in with_symbols(lines) {
+            @match symbol {
+                "+" | "-" | "~" if line.ends_with("# forces replacement") => strong.forces {
+                    (line) "\n"
+                },
                 "+" => ins { (line) "\n" },
                 "-" | "-/+" | "+/-" => del { (line) "\n" },
                 "~" => mark { (line) "\n" },

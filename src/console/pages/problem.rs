@@ -80,7 +80,8 @@ impl IntoResponse for Problem {
                 p { (self.advice) }
                 @if let Some(detail) = &self.detail { pre.message { (detail) } }
                 a.button href=(self.back) {
-                    @if self.back == "/" { "Go to the Workspaces" } @else { "Go back to the Workspace" }
+                    @if self.back == "/" { "Go to the Workspaces" }
+                    @else { "Go back to the Workspace" }
                 }
             }
         };

@@ -27,18 +27,29 @@ pub async fn list(asker: Asker) -> Result {
         #repositories data-live {
             @if repositories.is_empty() {
                 p.note {
-                    "There is no Repository that you may list. One gives each root module a Workspace, and each pull request a plan. "
+                    "There is no Repository that you may list. One gives each root module a \
+                     Workspace, and each pull request a plan. "
                     code { "kubectl furrow new --repository ." } " writes one for a checkout."
                 }
             } @else {
                 table.rows {
-                    thead { tr { th { "State" } th { "Repository" } th { "Source" } th { "Workspaces" } th { "Pull requests" } } }
+                    thead {
+                        tr {
+                            th { "State" }
+                            th { "Repository" }
+                            th { "Source" } th { "Workspaces" } th { "Pull requests" }
+                        }
+                    }
                     tbody {
                         @for it in &repositories {
                             tr {
                                 td { (readiness(it)) }
-                                td { a href=(pages::repository(&it.namespace, &it.name)) { span.dim { (it.namespace) "/" } (it.name) } }
-                                td { @if let Some(git) = &it.git { code { (git.url) } } }
+                                td {
+                                    a href=(pages::repository(&it.namespace, &it.name)) {
+                                        span.dim { (it.namespace) "/" } (it.name)
+                                    }
+                                }
+                                td { @if let Some(url) = &it.url { code { (url) } } }
                                 td { (count(it.status.workspaces.len(), "Workspace")) }
                                 td { (it.status.pull_requests.len()) " open" }
                             }
@@ -73,24 +84,43 @@ pub async fn show(
     let (leaf, status) = (Leaf::of(&rows, PAGE_SIZE, &page), &repository.status);
     let body = html! {
         #head data-live {
-            nav.trail aria-label="Where this is" { a href="/repositories" { "Repositories" } span { (namespace) } }
+            nav.trail aria-label="Where this is" {
+                a href="/repositories" { "Repositories" } span { (namespace) }
+            }
             .title { h1 { (name) } (readiness(&repository)) }
             @if let Some(ready) = repository.condition(READY) { p.lead { (ready.message) } }
             dl.figures {
-                @if let Some(git) = &repository.git { div { dt { "Source" } dd { code { (git.url) } } } }
-                @if status.revision.is_some() { div { dt { "Revision" } dd { code { (short_revision(status.revision.as_deref())) } } } }
+                @if let Some(url) = &repository.url {
+                    div { dt { "Source" } dd { code { (url) } } }
+                }
+                @if status.revision.is_some() {
+                    div {
+                        dt { "Revision" }
+                        dd { code { (short_revision(status.revision.as_deref())) } }
+                    }
+                }
             }
         }
         section #pull-requests data-live { (pull_requests(&repository)) }
         section #fleet data-live {
             h2 { "Workspaces" }
-            @if rows.is_empty() { p.note { "It has none that you may list. Check the paths in its rules." } } @else { (fleet::table(leaf.items)) }
+            @if rows.is_empty() {
+                p.note { "It has none that you may list. Check the paths in its rules." }
+            } @else {
+                (fleet::table(leaf.items))
+            }
             (leaf.links(|page| with_query(&pages::repository(&namespace, &name), &[("page", page)])))
         }
         section #skipped data-live {
             @if !status.skipped.is_empty() {
                 h2 { "Skipped folders" }
-                table.rows { tbody { @for it in &status.skipped { tr { td { code { (it.path) } } td { (it.reason) } } } } }
+                table.rows {
+                    tbody {
+                        @for it in &status.skipped {
+                            tr { td { code { (it.path) } } td { (it.reason) } }
+                        }
+                    }
+                }
             }
         }
     };
@@ -112,9 +142,14 @@ fn pull_requests(repository: &Repository) -> Markup {
     html! {
         h2 { "Open pull requests" }
         @match watching {
-            None => p.note { "Furrow does not plan its pull requests. Set " code { "spec.pullRequests" } " for that." },
+            None => p.note {
+                "Furrow does not plan its pull requests. Set " code { "spec.pullRequests" }
+                " for that."
+            },
             Some(it) if it.status != "True" => pre.message { (it.message) },
-            Some(_) if open.is_empty() => p.note { "None is open. Each gets a plan in a comment, and a line here." },
+            Some(_) if open.is_empty() => p.note {
+                "None is open. Each gets a plan in a comment, and a line here."
+            },
             Some(_) => {}
         }
         @if !open.is_empty() {
@@ -123,12 +158,20 @@ fn pull_requests(repository: &Repository) -> Markup {
                 tbody {
                     @for request in open {
                         tr {
-                            td { (outside_link(&request.url, &format!("#{} {}", request.number, request.title))) }
+                            td {
+                                (outside_link(&request.url, &format!("#{} {}", request.number, request.title)))
+                            }
                             td { (request.summary) }
                             td.names {
                                 @for name in &request.workspaces {
-                                    @if planned(name) { a href=(pages::workspace(&repository.namespace, name)) { (name) } " " }
-                                    @else { span { (name) " (new)" } " " }
+                                    @if planned(name) {
+                                        a href=(pages::workspace(&repository.namespace, name)) {
+                                            (name)
+                                        }
+                                        " "
+                                    } @else {
+                                        span { (name) " (new)" } " "
+                                    }
                                 }
                             }
                         }

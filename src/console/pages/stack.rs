@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use maud::{Markup, html};
 
+use super::Asker;
 use super::parts::Sign;
-use super::{Asker, Result};
 use crate::api::pages;
 use crate::views::stack::{Graph, Member};
-use crate::views::{Standing, Workspace};
+use crate::views::{Result, Standing, Workspace};
 use crate::workspace::references::Reference;
 use crate::workspace::text::shorten;
 
@@ -22,21 +22,34 @@ const DOWN: usize = HEIGHT + 14;
 const NAME_LENGTH: usize = 25;
 
 /// It is empty for a Workspace that stands alone.
-pub async fn section(asker: &Asker, workspace: &Workspace) -> Result<Markup> {
-    let (own, fleet) = (workspace.reference(), asker.viewer.workspaces().await?.objects);
-    let all = fleet.into_iter().chain([Arc::new(workspace.clone())]);
-    let mut graph = Graph(all.map(|it| (it.reference(), Ok(it))).collect());
-    graph.keep_stack_of(own.clone());
-    let graph = Graph::read(&asker.viewer.cluster, graph.0.into_values().flatten()).await?;
-    Ok(html! {
+pub async fn section(asker: &Asker, workspace: &Workspace) -> Markup {
+    let own = workspace.reference();
+    let graph = match read(asker, workspace).await {
+        Ok(graph) => graph,
+        Err(error) => {
+            return html! { section { h2 { "Stack" } p.note { "It cannot be drawn. " (error) } } };
+        }
+    };
+    html! {
         @if graph.0.len() > 1 {
             section {
                 h2 { "Stack" }
                 p.dim { "Each Workspace waits for those that lead to it from the left." }
-                .graph #graph tabindex="0" role="group" aria-label="The stack" { (drawing(&graph, &own)) }
+                .graph #graph tabindex="0" role="group" aria-label="The stack" {
+                    (drawing(&graph, &own))
+                }
             }
         }
-    })
+    }
+}
+
+async fn read(asker: &Asker, workspace: &Workspace) -> Result<Graph> {
+    let all =
+        asker.viewer.workspaces().await?.objects.into_iter().chain([Arc::new(workspace.clone())]);
+    let mut graph = Graph(all.map(|it| (it.reference(), Ok(it))).collect());
+    graph.keep_stack_of(workspace.reference());
+    let members = graph.0.into_values().flatten();
+    Graph::read(&asker.viewer.cluster, members, |it| asker.viewer.shows(it)).await
 }
 
 fn drawing(graph: &Graph, own: &Reference) -> Markup {
@@ -76,7 +89,9 @@ fn member(graph: &Graph, key: &Reference, own: &Reference) -> Markup {
     let page = key.check_names().ok().map(|()| pages::workspace(&key.namespace, &key.name));
     html! {
         a.member.(class) href=[page] aria-current=[(key == own).then_some("true")] {
-            title { (key.path()) ": " (word) @if !upstreams.is_empty() { ". It waits for " (upstreams) } }
+            title {
+                (key.path()) ": " (word) @if !upstreams.is_empty() { ". It waits for " (upstreams) }
+            }
             rect width=(WIDTH) height=(HEIGHT) rx="6" {}
             text.name x="12" y="21" { (shorten(&name, NAME_LENGTH)) }
             path.sign transform="translate(11 29) scale(.85)" d=(strokes) {}

@@ -15,7 +15,10 @@ pub async fn show(asker: Asker, Query(search): Query<Search>) -> Result {
     let body = html! {
         .title { h1 { "Versions in use" } }
         form.filters role="search" action="/versions" {
-            label.wide { "Source or version" input type="search" name="q" value=(search.q) placeholder="hashicorp/aws 5."; }
+            label.wide {
+                "Source or version"
+                input type="search" name="q" value=(search.q) placeholder="hashicorp/aws 5.";
+            }
             button { "Filter" }
         }
         #versions data-live {
@@ -40,7 +43,9 @@ fn table(estate: &Estate, wanted: &str, used: fn(&ObjectList) -> &[(String, Stri
     });
     html! {
         @if users.is_empty() {
-            p.note { "None is in use that matches. Local modules have no version, and are not listed." }
+            p.note {
+                "None is in use that matches. Local modules have no version, and are not listed."
+            }
         } @else {
             table.rows.versions {
                 thead { tr { th { "Source" } th { "Version" } th { "Used by" } } }

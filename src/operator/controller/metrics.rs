@@ -118,6 +118,10 @@ fn add_work(registry: &mut Registry, cx: &Context, metrics: &Metrics, queue: &Wo
         sweeps.get_or_create(&vec![("outcome", outcome.into())]).inc_by(count);
     }
     registry.register("sweeps", "Sweeps of the drift watch", sweeps);
+    // A series that starts at zero lets `increase` see its first event.
+    for outcome in ["matched", "unrelated", "no_change", "malformed", "unreachable"] {
+        cx.drift_events.counts.get_or_create(&[("outcome", outcome)]).inc_by(0);
+    }
     let help = "Messages of the drift queue, by what came of them";
     registry.register("drift_events", help, cx.drift_events.counts.clone());
     gauge(

@@ -224,9 +224,10 @@ impl Subject<'_> {
         };
         let has_plan = matches!(event, Kind::Held | Kind::Denied | Kind::Drifted);
         let on_offer = status.plan.as_ref().and_then(|plan| plan.id.clone()).filter(|_| has_plan);
-        let page = match run.filter(|_| !has_plan) {
-            Some(run) => pages::run(namespace, name, run.number),
-            None => pages::workspace(namespace, name),
+        let page = match (&on_offer, run.filter(|_| !has_plan)) {
+            (Some(id), _) => pages::plan(namespace, name, id),
+            (None, Some(run)) => pages::run(namespace, name, run.number),
+            (None, None) => pages::workspace(namespace, name),
         };
         Notice {
             event,

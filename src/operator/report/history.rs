@@ -140,7 +140,8 @@ impl History {
         if self.is_added {
             let message =
                 readiness.map_or("An edit came first. Nothing was applied".into(), |it| it.message);
-            self.events.log.say(&format!("{reason}: {message}"));
+            let heading = format!("{reason}: ");
+            self.events.log.say(&format!("{heading}{}", message.trim_start_matches(&heading)));
             self.write_log().await;
             let took = Duration::from_millis(self.began.elapsed().as_millis() as u64);
             let took = if took.as_secs() > 0 { Duration::from_secs(took.as_secs()) } else { took };

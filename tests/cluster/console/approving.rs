@@ -16,7 +16,6 @@ fn two_people_approve_and_the_apply_is_followed_resource_by_resource() {
     assert_eq!(browser.texts(".buttons"), [""; 0]);
     browser.fill("textarea", &format!("CHG-7{TAB}{ENTER}"));
     browser.sees("aside", "You have approved").sees("aside", "Needs 1 more approval");
-    assert_eq!(browser.texts("#approve"), [""; 0]);
 
     browser.open(&bob.at(&page(&ns, "w"))).sees("aside li", "ann").sees("aside q", "CHG-7");
     browser.click("#approve").sees(".steps tr", "Under way\tterraform_data.gate");
@@ -36,7 +35,7 @@ fn a_plan_that_changes_while_it_is_read_is_not_approved() {
     held(&ns, "w", &saying("two"));
     browser.sees("#stale", "The plan has changed").sees(".diff", r#""one""#);
     assert_eq!(browser.texts("#approve"), [""; 0]);
-    browser.script("document.querySelector('.approve').submit()");
+    browser.script("document.querySelector('.approve').requestSubmit()");
     browser.sees("h1", "Nothing was approved");
     assert_nothing_is_approved(&ns, "w");
 

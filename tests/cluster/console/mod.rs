@@ -41,7 +41,7 @@ fn submit(browser: &Browser, action: &str, plan: &Value) {
         "const form = Object.assign(document.createElement('form'), {{method: 'post', action: '{action}'}});
          form.append(Object.assign(document.createElement('input'), {{name: 'plan', value: {plan}}}));
          document.documentElement.append(form);
-         form.submit();"
+         form.requestSubmit();"
     ));
 }
 

@@ -148,7 +148,11 @@ fn a_repository_shows_its_pull_requests_and_what_people_wrote_stays_text() {
     }
     browser.open(&ui.at("/versions")).sees("#versions", "hashicorp/aws\t6.46.0");
 
-    browser.open(&ui.at("/repositories")).click("#repositories td a").sees("#fleet", "infra-live");
+    let git = json!({"url": "https://ann:canary@127.0.0.1:9/a.git"});
+    ns.object("Repository", "login", "spec", json!({"git": git, "workspaces": [{"paths": ["."]}]}));
+    browser.open(&ui.at("/repositories")).sees("#repositories", "https://127.0.0.1:9/a.git");
+    is_harmless();
+    browser.click("#repositories td a").sees("#fleet", "infra-live");
     project.open("wider-range", &[("live/main.tf", &root(2))]);
     browser.sees("#pull-requests", "#1 wider-range").sees("#pull-requests", "to destroy");
     is_harmless();

@@ -23,6 +23,11 @@ fn it_answers_only_with_its_token_under_its_own_name_and_to_its_own_pages() {
     let form = ("Content-Type", "application/x-www-form-urlencoded");
     let post = format!("POST {}", ui.at(&format!("{path}/approve")));
     assert_eq!(request(&post, &[form], &format!("plan={}", text(id))).status, 403);
+    let cookie = get(&ui.address, &[]).headers["set-cookie"].to_str().unwrap().to_owned();
+    let stolen = [form, ("Cookie", &*cookie), ("Origin", &*ui.origin)];
+    assert_eq!(request(&format!("GET {}{path}", ui.origin), &stolen, "").status, 200);
+    let post = format!("POST {}{path}/approve", ui.origin);
+    assert_eq!(request(&post, &stolen, &format!("plan={}", text(id))).status, 401);
 
     // Another port of this host is the same site, so the browser sends the cookie along.
     browser.open(&ui.at(&path)).sees("#approve", "Approve");
