@@ -7,11 +7,8 @@ use axum::extract::{DefaultBodyLimit, Path, Request, State};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{AppendHeaders, Html, IntoResponse, Response};
 use axum::routing::{get, post};
-use http::header::{
-    CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, ETAG, IF_NONE_MATCH, REFERRER_POLICY,
-    X_CONTENT_TYPE_OPTIONS,
-};
-use http::{HeaderName, HeaderValue, StatusCode};
+use http::StatusCode;
+use http::header::{CONTENT_TYPE, ETAG, IF_NONE_MATCH};
 
 use super::access::{self, Admission, Site};
 use super::oidc::CALLBACK;
@@ -22,13 +19,13 @@ use crate::workspace::digest::short_digest;
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
                       connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
-const HEADERS: [(HeaderName, &str); 5] = [
-    (CONTENT_SECURITY_POLICY, POLICY),
-    (CACHE_CONTROL, "no-store"),
-    (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+const HEADERS: [(&str, &str); 5] = [
+    ("content-security-policy", POLICY),
+    ("cache-control", "no-store"),
+    ("x-content-type-options", "nosniff"),
     // With `no-referrer`, browsers would leave the origin out of the console's own forms.
-    (REFERRER_POLICY, "same-origin"),
-    (HeaderName::from_static("cross-origin-resource-policy"), "same-origin"),
+    ("referrer-policy", "same-origin"),
+    ("cross-origin-resource-policy", "same-origin"),
 ];
 
 pub fn router(site: Site) -> Router {
@@ -65,8 +62,7 @@ async fn frame(State(site): State<Arc<Site>>, request: Request, next: Next) -> R
             false => (head.status, head.headers, [(ETAG, tag)], Html(html)).into_response(),
         };
     }
-    response.headers_mut().extend(HEADERS.map(|(name, it)| (name, HeaderValue::from_static(it))));
-    response
+    (HEADERS, response).into_response()
 }
 
 /// Tells the pages and the frame who is asking.

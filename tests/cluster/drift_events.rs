@@ -78,9 +78,9 @@ fn a_change_to_any_type_shows_with_its_author_and_that_outlasts_a_restart() {
     let mut stage = Stage::with_aws(json!({"driftQueue": {"url": queue}}));
     let ns = stage.cluster.namespace("team");
     ns.credentials(moto);
-    ns.secret("proxy", json!(moto.proxy()));
     let mut spec = hourly(OBJECTS);
-    spec["envFrom"] = json!([{"secretRef": {"name": "proxy"}}]);
+    spec["env"] =
+        moto.proxy().iter().map(|(name, it)| json!({"name": name, "value": it})).collect();
     ns.workspace("w", spec);
     let url = ns.ready("w")["outputs"]["queue"].take();
     let real_url = format!("https://sqs.{REGION}.amazonaws.com/{ACCOUNT}/evented-queue");

@@ -118,7 +118,9 @@ fn bootstrapping_the_state_bucket() {
 #[test]
 fn a_queue_of_cloud_trail_events() {
     namespace().apply(example("drift-events.yaml"));
-    let queue = &settles("drift-events")["outputs"]["queues"]["main"];
+    settles("drift-events");
+    // The status hides this output here, as the Secret `proxy` holds the emulator's address.
+    let queue = &moto().state("drift-events.tfstate")["outputs"]["queues"]["value"]["main"];
     let event = cloud_trail_event("sqs:PurgeQueue", "ana", json!({"queueUrl": "orders"}));
     let entry = json!({
         "Source": "aws.sqs", "DetailType": event["detail-type"], "Detail": event["detail"].to_string(),

@@ -159,6 +159,12 @@ impl Namespace<'_> {
         self.object("PlanPolicy", &self.name, "spec", spec);
     }
 
+    /// Stops the Repository `infra`, if there is one, from polling beside all later tests.
+    pub fn stop_polling(&self) {
+        let patch = json!({"spec": {"interval": "24h"}}).to_string();
+        let _ = self.kubectl(["patch", "repository", "infra", "--type=merge", "-p", &patch]);
+    }
+
     pub fn event_reasons(&self, name: &str) -> Vec<String> {
         self.events(name).iter().map(|event| text(&event["reason"]).to_owned()).collect()
     }

@@ -22,7 +22,6 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::FromRequestParts;
 use axum::routing::{get, post};
-use http::HeaderName;
 use http::request::Parts;
 
 pub use self::frame::{Frame, Page};
@@ -32,7 +31,7 @@ use crate::views::Workspace;
 use crate::workspace::references::{Kind, Reference};
 
 /// The header of the script's requests. It holds the shape of the page that is on the screen.
-pub const POLL: HeaderName = HeaderName::from_static("furrow-poll");
+pub const POLL: &str = "furrow-poll";
 
 type Result<T = Page> = std::result::Result<T, Problem>;
 

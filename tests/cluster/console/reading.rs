@@ -157,4 +157,5 @@ fn a_repository_shows_its_pull_requests_and_what_people_wrote_stays_text() {
     browser.sees("#pull-requests", "#1 wider-range").sees("#pull-requests", "to destroy");
     is_harmless();
     assert_eq!(browser.errors(), json!([]));
+    ns.stop_polling();
 }

@@ -54,6 +54,7 @@ fn a_merge_passes_no_denial() {
     team.policy(json!({"rules": [against("open", "Deny")]}));
     merge(&team, &project, "open");
     assert_eq!(team.ns.until(WORKSPACE, "PolicyDenied")["outputs"]["word"], "one");
+    team.ns.stop_polling();
 }
 
 #[test]
@@ -78,4 +79,5 @@ fn reviewers_count_only_in_a_listed_repository_and_outlast_a_freeze() {
         record["approvedByMerge"] == true && record["pullRequests"][0]["number"] == 1,
         "{record:#}"
     );
+    team.ns.stop_polling();
 }

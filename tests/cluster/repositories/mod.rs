@@ -151,6 +151,12 @@ impl<'a> Team<'a> {
     }
 }
 
+impl Drop for Team<'_> {
+    fn drop(&mut self) {
+        self.ns.stop_polling();
+    }
+}
+
 /// The name of the Workspace of the root `live/ROOT`.
 fn workspace(root: &str) -> String {
     format!("infra-live-{}", root.replace('/', "-"))
