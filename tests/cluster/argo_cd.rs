@@ -164,12 +164,13 @@ fn a_module_is_healthy_once_it_parses() {
 }
 
 #[test]
-fn a_repository_with_a_mistake_is_degraded() {
-    let ns = Stage::shared().namespace("health-repository");
-    let spec =
-        json!({"git": {"url": "https://127.0.0.1:9/a.git"}, "workspaces": [{"paths": ["["]}]});
+fn a_repository_without_a_root_is_degraded() {
+    let (ns, site) = (Stage::shared().namespace("health-repository"), Site::start());
+    let git = Repository::new(&site, "infra");
+    git.commit(&[("README.md", "")]);
+    let spec = json!({"git": {"url": git.url}, "workspaces": [{"paths": ["live/*"]}]});
     looks(&created(&ns, "Repository", spec), "InProgress", "Progressing", "Waiting");
-    looks(&when(&ns, "repository", "InvalidSpec"), "Failed", "Degraded", "paths");
+    looks(&when(&ns, "repository", "NothingFound"), "Failed", "Degraded", "no root module");
 }
 
 #[test]

@@ -59,7 +59,11 @@ pub fn manifest(dir: &Path, wanted: &Wanted<'_>) -> Result<Value> {
     let parsed = serde_json::from_value(spec.clone()).map_err(Error::new)?;
     let discovery = discover(wanted.name, &parsed, &top)?;
     for skipped in &discovery.skipped {
-        terminal::note(format_args!("Skipped {}: {}.", skipped.path, skipped.reason));
+        terminal::note(format_args!(
+            "Skipped {}: {}.",
+            skipped.path,
+            skipped.reason.trim_end_matches('.')
+        ));
     }
     if discovery.found.is_empty() {
         return Err(Error::new(format!("{} has no root module with a backend", dir.display())));
