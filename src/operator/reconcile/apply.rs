@@ -7,7 +7,7 @@ use tokio_util::sync::CancellationToken;
 use super::inputs::{self, Desired};
 use super::review::{self, Review};
 use super::run::{Report, Run};
-use super::{audit, dependencies, merges, settle};
+use super::{audit, dependencies, drift_signals, merges, settle};
 use crate::api::{DriftMode, Failure, Reason};
 use crate::diag::Diagnostic;
 use crate::engine::{Applied, Engine, Plan, Saver};
@@ -102,7 +102,7 @@ pub async fn apply(
         }
     }
     let state = stored?;
-    settle::watch_for_drift(run, desired, &state, true).await;
+    drift_signals::subscribe(run, desired, &state, true).await;
     if let Some(failure) = failure {
         record.last_failure = Some(shorten(&redactor.text(&failure.message), MAX_MESSAGE));
         report.found.retry_in = Some(review::back_off(run, record, desired));

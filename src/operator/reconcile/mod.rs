@@ -7,6 +7,7 @@ mod context;
 mod deletion;
 mod dependencies;
 mod destroy_inputs;
+mod drift_signals;
 mod examine;
 mod gate;
 mod inputs;

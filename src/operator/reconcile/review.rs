@@ -14,7 +14,7 @@ use super::inputs::Desired;
 use super::merges::{self, Merges};
 use super::run::{Report, Run};
 use super::settled_inputs::{self, Evidence};
-use super::{dependencies, destroy_inputs, remote_states, settle, waiting};
+use super::{dependencies, destroy_inputs, drift_signals, remote_states, waiting};
 use crate::api::{Cause, Failure, Reason};
 use crate::back_off::{BackOff, jittered};
 use crate::backend::Store;
@@ -143,7 +143,7 @@ pub async fn review(
     {
         review.outcome = Some(Outcome::InSync);
     }
-    settle::watch_for_drift(run, desired, &review.state, false).await;
+    drift_signals::subscribe(run, desired, &review.state, false).await;
     let drifted = review.check.drift.as_deref_mut().unwrap_or_default();
     run.cx.drift_events.name_authors(&run.path, run.began, drifted);
     (report.found.check, report.found.plan) =

@@ -1,5 +1,4 @@
-//! What follows a plan or an apply: the record is brought up to date, the outputs are published, and
-//! the objects are watched for drift.
+//! What follows a plan or an apply: the record is brought up to date, and the outputs are published.
 
 use jiff::Timestamp;
 
@@ -11,7 +10,6 @@ use super::settled_inputs::{self, Evidence};
 use super::{instability, waiting};
 use crate::api::Failure;
 use crate::engine::{Action, Plan};
-use crate::operator::drift::Subscriber;
 use crate::operator::report::{Findings, Outcome, outputs};
 use crate::operator::storage::{OpenRecord, Record};
 use crate::state::State;
@@ -105,14 +103,4 @@ pub async fn publish_outputs(
         return Ok(());
     }
     outputs::publish(&run.owned, run.spec.outputs.clone().unwrap_or_default(), record, &all).await
-}
-
-/// Has the objects of `state` watched for drift, in place of those that earlier runs found.
-pub async fn watch_for_drift(run: &Run<'_>, desired: &Desired, state: &State, has_applied: bool) {
-    if let Some(tenancy) = desired.prepared.loaded.rights.tenancy() {
-        let subscriber =
-            Subscriber { path: &run.path, tenancy, checked_at: run.began, has_applied };
-        run.cx.drift_watch.subscribe(subscriber, state);
-        run.cx.drift_events.subscribe(&subscriber, state, &run.events.redactor).await;
-    }
 }
