@@ -188,7 +188,7 @@ impl Workspace {
     }
 
     pub fn condition(&self, kind: &str) -> Option<&Condition> {
-        self.status.conditions.iter().find(|condition| condition.type_ == kind)
+        api::condition::find(&self.status.conditions, kind)
     }
 }
 

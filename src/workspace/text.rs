@@ -6,6 +6,11 @@ pub fn listed(mut items: impl Iterator<Item = String>) -> String {
     if items.next().is_some() { first + " and more" } else { first }
 }
 
+/// `1 change`, or `2 changes`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
 /// `text`, cut to at most `limit` bytes.
 pub fn shorten(text: &str, limit: usize) -> String {
     if text.len() <= limit {

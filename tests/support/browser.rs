@@ -5,7 +5,6 @@ use std::process::{Command, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::{Value, json};
 
 use super::{DEADLINE, Server, free_port, new_dir, request};
@@ -135,13 +134,6 @@ impl Browser {
     #[track_caller]
     pub fn errors(&self) -> Value {
         self.send("/se/log", &json!({"type": "browser"})).unwrap()
-    }
-
-    /// As a PNG file.
-    pub fn screenshot(&self) -> Vec<u8> {
-        let reply = request(&format!("GET {}/screenshot", self.session), &[], "");
-        let reply: Value = serde_json::from_str(&reply.body).unwrap();
-        BASE64_STANDARD.decode(reply["value"].as_str().unwrap()).unwrap()
     }
 
     /// A step may fail while the page is loading or a part of it is being swapped.

@@ -3,11 +3,12 @@
 use kube::Api;
 use maud::{Markup, html};
 
-use super::parts::{Sign, address, count, origin, time};
+use super::parts::{Sign, address, origin, time};
 use super::{Asker, Result};
 use crate::api::{Approval, PlanStatus, PolicyResult, Reason, RuleAction, is_refusal};
 use crate::views::actions::Offer;
 use crate::views::{Error, Stored, Workspace};
+use crate::workspace::text::count;
 
 pub async fn panel(asker: &Asker, workspace: &Workspace, shown: &str) -> Result<Markup> {
     let current = workspace.status.plan.as_ref().filter(|it| it.id.as_deref() == Some(shown));

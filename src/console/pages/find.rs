@@ -8,9 +8,10 @@ use maud::{Markup, html};
 use regex::RegexBuilder;
 use serde::Deserialize;
 
-use super::parts::{Leaf, count, link, with_query};
+use super::parts::{Leaf, link, with_query};
 use super::{Asker, Page, Result};
 use crate::views::{Holdings, Workspace};
+use crate::workspace::text::count;
 
 const PAGE_SIZE: usize = 100;
 /// No id in a list is longer.

@@ -6,12 +6,12 @@ use axum::extract::Query;
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::parts::{Leaf, Sign, address, badge, count, link, time, with_query};
+use super::parts::{Leaf, Sign, address, badge, link, time, with_query};
 use super::workspace::MOST_DRIFTED;
 use super::{Asker, Page, Result};
 use crate::api::{PlanStatus, pages};
 use crate::views::{Standing, Workspace};
-use crate::workspace::text::shorten;
+use crate::workspace::text::{count, shorten};
 
 const MOST_URGENT: usize = 12;
 const PAGE_SIZE: usize = 100;

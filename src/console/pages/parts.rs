@@ -108,10 +108,6 @@ pub fn time(Time(at): &Time) -> Markup {
     html! { time datetime=(at) { (at.strftime("%F %R UTC")) } }
 }
 
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
 /// The rows of a list of facts that say where a run has come from.
 pub fn origin(run: &RunStatus) -> Markup {
     html! {

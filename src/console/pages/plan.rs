@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, HashMap};
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::parts::{Leaf, address, count, with_query};
+use super::parts::{Leaf, address, with_query};
 use super::{Asker, approval};
 use crate::api::{PlanStatus, PolicyResult};
 use crate::views::plan::{Action, Change, Plan, with_symbols};
 use crate::views::{Workspace, kept};
 use crate::workspace::causes::{Explained, Explanation};
+use crate::workspace::text::count;
 
 /// A browser stays quick with this many diffs.
 const PAGE_SIZE: usize = 200;

@@ -5,12 +5,13 @@ use kube::Api;
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::parts::{Leaf, Sign, count, outside_link, with_query};
+use super::parts::{Leaf, Sign, outside_link, with_query};
 use super::{Asker, Page, Problem, Result, fleet};
 use crate::api::condition::{PULL_REQUESTS_READY, READY};
 use crate::api::{self, Guarded, pages};
 use crate::views::{Error, Repository, Standing, short_revision};
 use crate::workspace::references::check_name;
+use crate::workspace::text::count;
 
 const PAGE_SIZE: usize = 100;
 

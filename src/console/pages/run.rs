@@ -7,7 +7,7 @@ use super::parts::{self, Sign, origin, time, with_query};
 use super::plan::{Excerpt, Reading};
 use super::{Asker, Page, Problem, Result};
 use crate::api::{RunStatus, pages, run_key};
-use crate::views::kept::{self, Log};
+use crate::views::kept;
 use crate::views::progress::{Phase, Progress};
 use crate::views::{Error, Workspace};
 
@@ -36,8 +36,9 @@ pub async fn show(
             @match &log {
                 Err(error) => (unreadable(error)),
                 Ok(log) => {
-                    @if Progress::read(log).steps.iter().any(|it| it.phase != Phase::NotBegun) {
-                        section { h2 { "Resources" } (steps(log)) }
+                    @let progress = Progress::read(log);
+                    @if progress.steps.iter().any(|it| it.phase != Phase::NotBegun) {
+                        section { h2 { "Resources" } (steps(&progress)) }
                     }
                     section {
                         h2 { "Log" }
@@ -104,11 +105,10 @@ async fn plan(asker: &Asker, workspace: &Workspace, run: &RunStatus, excerpt: &E
 }
 
 /// Each object of an apply, with those that have failed or are under way first.
-pub fn steps(log: &Log) -> Markup {
-    let Progress { steps, is_partial } = Progress::read(log);
+pub fn steps(Progress { steps, is_partial }: &Progress<'_>) -> Markup {
     let done = steps.iter().filter(|it| it.phase == Phase::Done).count();
     html! {
-        @if is_partial {
+        @if *is_partial {
             p.note {
                 "This apply is too long to list whole. These are the resources that its log still \
                  names."

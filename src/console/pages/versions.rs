@@ -6,9 +6,10 @@ use axum::extract::Query;
 use maud::{Markup, html};
 
 use super::find::{Estate, Search};
-use super::parts::{count, link};
+use super::parts::link;
 use super::{Asker, Page, Result};
 use crate::workspace::object_list::ObjectList;
+use crate::workspace::text::count;
 
 pub async fn show(asker: Asker, Query(search): Query<Search>) -> Result {
     let (estate, wanted) = (Estate::read(&asker).await?, search.q.trim().to_lowercase());

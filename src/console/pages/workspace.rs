@@ -3,12 +3,14 @@
 use axum::extract::{Path, Query};
 use maud::{Markup, html};
 
-use super::parts::{Sign, address, badge, count, time, with_query};
+use super::parts::{Sign, address, badge, time, with_query};
 use super::plan::Excerpt;
 use super::{Asker, Page, Result, approval, plan, run, stack};
 use crate::api::condition::OVERDUE;
 use crate::api::{DriftStatus, Reason, pages};
+use crate::views::progress::Progress;
 use crate::views::{Standing, Stored, Workspace, kept, short_revision};
+use crate::workspace::text::count;
 
 /// The shape of a page that shows a plan is this and the plan's id.
 const WITH_PLAN: &str = "plan-";
@@ -118,7 +120,10 @@ async fn progress(asker: &Asker, workspace: &Workspace) -> Markup {
             h2 {
                 "Applying " a href=(run::address(workspace, applying)) { "run " (applying.number) }
             }
-            @match &log { Ok(log) => (run::steps(log)), Err(error) => (run::unreadable(error)) }
+            @match &log {
+                Ok(log) => (run::steps(&Progress::read(log))),
+                Err(error) => (run::unreadable(error)),
+            }
         }
     }
 }

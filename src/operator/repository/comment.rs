@@ -196,11 +196,7 @@ impl Comment<'_> {
         results.sort_by_key(|(_, it)| !matches!(it, MergeResult::Held(_) | MergeResult::Failed(_)));
         let rows = results.iter().map(|(name, result)| {
             let name = self.link(code(name), |namespace| pages::workspace(namespace, name));
-            format!(
-                "| {name} | {} |
-",
-                result.in_words()
-            )
+            format!("| {name} | {} |\n", result.in_words())
         });
         table("| Workspace | since the merge |\n| --- | --- |\n", rows.collect(), room)
     }

@@ -8,7 +8,7 @@ use std::fmt::Write;
 use serde::{Deserialize, Serialize};
 
 use crate::api::{Cause, ChangedBy};
-use crate::workspace::text::listed;
+use crate::workspace::text::{count, listed};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -220,8 +220,4 @@ impl Trace {
         let names = [self.attribute.clone()].into_iter().filter(|it| !it.is_empty()).chain(hops);
         (!self.way.is_empty() && !is_direct).then(|| Vec::from_iter(names).join(" ← "))
     }
-}
-
-fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
